@@ -1,0 +1,1 @@
+"""The machinery that runs checks. Nothing in here is public."""

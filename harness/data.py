@@ -1,0 +1,21 @@
+"""A team's own COCO files, cut down to a well-formed sample that hooks can be given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class DataSample:
+    """Up to a few hundred images of one file, with integer ids, the usual keys and sound boxes.
+
+    `image_files` maps an image id to its file, where that lies beside the annotations and has the
+    declared size. `defects` are the faults of the data that were left out or repaired.
+    """
+
+    name: str
+    coco: dict[str, Any]
+    image_files: dict[int, Path] = field(default_factory=dict)
+    defects: list[str] = field(default_factory=list)

@@ -1,0 +1,176 @@
+"""Every hook of the contract. Signature checks, the scaffold and the docs all read this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+SUITES = (
+    "merge",
+    "filter",
+    "weights",
+    "sampler",
+    "upsampling",
+    "records",
+    "mapper",
+    "loader",
+    "mixing",
+    "video",
+    "bootstrap",
+    "detectron2",
+    "qat",
+    "export",
+)
+
+
+@dataclass(frozen=True)
+class Hook:
+    """A function that a pipeline may supply.
+
+    `signature` lists the arguments. `name!` must be named, `a|b` needs at least one of the two,
+    and naming `[name]` switches on the checks for that feature. `feeds` lists the other suites
+    that use the hook's output. `slowness` multiplies the time limit of one call.
+    """
+
+    name: str
+    suite: str
+    signature: str
+    returns: str
+    feeds: tuple[str, ...] = ()
+    slowness: int = 1
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        words = self.signature.replace("|", " ").split()
+        return (*(word.strip("[]!") for word in words), "workdir")
+
+    @property
+    def optional(self) -> tuple[str, ...]:
+        return tuple(word.strip("[]") for word in self.signature.split() if word.startswith("["))
+
+    @property
+    def required(self) -> tuple[tuple[str, ...], ...]:
+        """Groups of arguments, of each of which a hook must name at least one."""
+        words = [word for word in self.signature.split() if "!" in word or "|" in word]
+        return tuple(tuple(word.strip("!").split("|")) for word in words)
+
+
+_MODELS = ("detectron2", "qat")
+_RANKS = "rank world_size seed"
+
+_DECLARED = (
+    Hook(
+        "merge_datasets",
+        "merge",
+        "datasets! [whitelists] [category_maps]",
+        "One COCO dict, with the class names that the trainer would read.",
+        feeds=_MODELS,
+    ),
+    Hook(
+        "write_filtered_json",
+        "filter",
+        "source! keep!",
+        "The path of a COCO file with only those classes.",
+        feeds=_MODELS,
+    ),
+    Hook(
+        "repeat_factors",
+        "weights",
+        "datasets! threshold! [dataset_weights]",
+        "One float per image, in order, up to one common scale.",
+    ),
+    Hook(
+        "make_sampler",
+        "sampler",
+        f"weights|size {_RANKS}",
+        "An iterable of indices. Without `__len__` it is endless.",
+    ),
+    Hook(
+        "make_eval_sampler",
+        "sampler",
+        "size! rank world_size",
+        "Indices. Over all ranks, each exactly once.",
+    ),
+    Hook(
+        "check_upsampling",
+        "upsampling",
+        "is_train resampled factors! num_sources",
+        "Nothing. It raises if it rejects the settings.",
+    ),
+    Hook(
+        "make_shard_loader",
+        "upsampling",
+        f"sources! is_train resampled factors workers {_RANKS}",
+        "A function from epoch to that rank's sample keys.",
+        slowness=2,
+    ),
+    Hook(
+        "keep_record",
+        "records",
+        "record! [min_keypoints] [mask_on] [densepose_on]",
+        "Whether the image is trained on.",
+    ),
+    Hook(
+        "map_record",
+        "mapper",
+        "record! is_train",
+        "A detectron2 model input: `image`, `height`, `width`, and `instances` in training.",
+        feeds=_MODELS,
+    ),
+    Hook(
+        "make_loader",
+        "loader",
+        f"records! is_train batch_size workers {_RANKS}",
+        "An iterable of lists of model inputs.",
+        feeds=_MODELS,
+        slowness=2,
+    ),
+    Hook(
+        "mix_loaders",
+        "mixing",
+        "loaders! ratios! batch_size! seed",
+        "An endless iterable of lists of `batch_size` items.",
+    ),
+    Hook("select_frames", "video", "timestamps! strategy! k! seed", "The chosen timestamps."),
+    Hook(
+        "make_bootstrap_loader",
+        "bootstrap",
+        "model! images! batch_size! inference_batch_size min_score!",
+        "Batches labelled by the model's own predictions.",
+    ),
+    Hook(
+        "to_dataset_ids",
+        "detectron2",
+        "labels! dataset_index datasets",
+        "The source category ids under which those predicted labels are scored.",
+    ),
+    Hook(
+        "prepare_qat",
+        "qat",
+        "model! example_batch",
+        "The model, ready for quantization-aware training.",
+        slowness=6,
+    ),
+    Hook("convert_qat", "qat", "model!", "The quantized model.", slowness=6),
+    Hook("validate", "qat", "model! batches!", "Nothing. It runs a validation pass.", slowness=2),
+    Hook(
+        "to_export_inputs",
+        "export",
+        "batch! size_divisibility",
+        "`(NCHW tensor, im_info)`, padded at the right and bottom.",
+    ),
+    Hook(
+        "assemble_outputs",
+        "export",
+        "image_sizes! outputs! [force_mask_on]",
+        "A list of `Instances`, one per image.",
+    ),
+    Hook(
+        "export_model",
+        "export",
+        "model! example_batch",
+        "A callable that takes a batch and predicts as the model does.",
+        slowness=6,
+    ),
+)
+
+HOOKS = {hook.name: hook for hook in _DECLARED}

@@ -1,0 +1,3 @@
+"""The right way to do each job: a library to train with, and a pipeline with every hook."""
+
+__all__ = []

@@ -1,0 +1,1 @@
+"""What must be true: one module per suite, one rule per check."""
