@@ -1,0 +1,1 @@
+"""Hooks for mapping records and loading batches."""

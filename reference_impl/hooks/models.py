@@ -1,0 +1,1 @@
+"""Hooks for quantization-aware training and evaluation."""

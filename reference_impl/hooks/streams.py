@@ -1,0 +1,1 @@
+"""Hooks for shards, records, mixing, video and bootstrapping."""
