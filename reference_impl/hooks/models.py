@@ -1,1 +1,35 @@
 """Hooks for quantization-aware training and evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torch import nn
+
+__all__ = ["convert_qat", "prepare_qat", "validate"]
+
+
+def prepare_qat(
+    model: nn.Module, example_batch: Any = None, workdir: Path | None = None
+) -> nn.Module:
+    """A fake-quantized copy of `model`. Nothing is traced, so no example is needed."""
+    from pipecert.reference_impl import qat
+
+    return qat.prepare_qat(model)
+
+
+def convert_qat(model: nn.Module, workdir: Path | None = None) -> nn.Module:
+    """An int8 copy of `model`."""
+    from pipecert.reference_impl import qat
+
+    return qat.convert_qat(model)
+
+
+def validate(model: nn.Module, batches: Iterable[Any], workdir: Path | None = None) -> list[Any]:
+    """The model's output for each image, with its observers left alone."""
+    from pipecert.reference_impl import qat
+
+    return qat.validate(model, batches)
