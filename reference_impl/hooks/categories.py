@@ -1,1 +1,58 @@
 """Hooks for merging, filtering and weighting."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+__all__ = ["merge_datasets", "repeat_factors", "write_filtered_json"]
+
+
+def merge_datasets(
+    datasets: Sequence[Mapping[str, Any]],
+    whitelists: Sequence[Collection[str] | None] | None = None,
+    category_maps: Sequence[Mapping[str, str] | None] | None = None,
+    workdir: Path | None = None,
+) -> dict[str, Any]:
+    """Merge parsed COCO files by class name, into one contiguous label space."""
+    from pipecert.reference_impl.merging import merge_coco
+
+    return merge_coco(datasets, whitelists=whitelists, category_maps=category_maps)
+
+
+def write_filtered_json(source: Path, keep: Sequence[str], workdir: Path | None = None) -> Path:
+    """Return a COCO file whose classes are exactly `keep`, in `workdir` or the user's cache."""
+    import hashlib
+    import json
+    import tempfile
+
+    from pipecert.reference_impl.atomic import atomic_write
+    from pipecert.reference_impl.labels import build_label_space
+
+    coco = json.loads(Path(source).read_bytes())
+    space = build_label_space([coco["categories"]], keep=keep)
+    labels = space.to_label[0]
+    coco["categories"] = space.categories
+    coco["annotations"] = [
+        {**annotation, "category_id": labels[annotation["category_id"]] + 1}
+        for annotation in coco.get("annotations", [])
+        if annotation["category_id"] in labels
+    ]
+    content = json.dumps(coco).encode()
+    target = Path(workdir or tempfile.gettempdir()) / f"{hashlib.sha256(content).hexdigest()}.json"
+    with atomic_write(target, durable=False) as file:
+        file.write(content)
+    return target
+
+
+def repeat_factors(
+    datasets: Sequence[Mapping[str, Any]],
+    threshold: float,
+    dataset_weights: Sequence[float] | None = None,
+    workdir: Path | None = None,
+) -> list[float]:
+    """Return one sampling weight per image, with class frequencies counted in each dataset."""
+    from pipecert.reference_impl.weights import compute_repeat_factors
+
+    return compute_repeat_factors(datasets, threshold, dataset_weights=dataset_weights)
