@@ -1,0 +1,284 @@
+"""Take COCO datasets through the pipeline's hooks and detectron2's own parts, to batches.
+
+    feed = fed(run, datasets)
+    model = tiny_model("RetinaNet", len(feed.class_names))
+    for batch in train_batches(run, feed.records, count=100):
+        training_step(model, batch, optimizer)
+
+detectron2's own part stands in for each hook that the pipeline lacks.
+"""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.data import DatasetMapper, build_detection_train_loader
+from detectron2.data.samplers import TrainingSampler
+from detectron2.structures import Boxes, Instances
+
+from pipecert.harness.checks import brief
+from pipecert.harness.errors import Inconclusive, NotApplicable, Violation
+from pipecert.harness.models import pixels
+from pipecert.harness.models.catalogs import load_together, write_coco
+from pipecert.harness.models.routes import FILE_HOOKS, MAPPING_HOOKS, first_of
+from pipecert.harness.painting import Record
+from pipecert.harness.run import Run
+from pipecert.harness.traits import Traits
+
+Coco = dict[str, Any]
+Item = dict[str, Any]
+
+_MAPPING_TRIES = 20
+
+
+@dataclass(frozen=True)
+class Feed:
+    """What a trainer would train on: images with a non-crowd object, and their pixels on disk.
+
+    `origins[i]` is the dataset index and the source image that `records[i]` came from, if it can
+    be told. Stand-ins are painted from the source, one colour per class name, so a label that
+    the pipeline got wrong disagrees with the pixels.
+    """
+
+    class_names: list[str]
+    records: list[Record]
+    origins: list[tuple[int, dict[str, Any]] | None]
+
+
+def fed(
+    run: Run,
+    datasets: Sequence[Coco],
+    *,
+    through: str | None = None,
+    keep: Sequence[str] | None = None,
+    image_files: Sequence[Mapping[int, Path]] = (),
+    most: int | None = None,
+) -> Feed:
+    """Load `datasets` through the hook `through`, or the first of `FILE_HOOKS` that exists.
+
+    `keep` is for the filter, and defaults to every class. With no such hook, or a filter without
+    a shared label space, only the first dataset is used.
+    """
+    hook = through or first_of(run.shape, FILE_HOOKS)
+    if hook == "merge_datasets":
+        nothing = [None] * len(datasets)
+        merged = run.call(
+            hook,
+            datasets=copy.deepcopy(list(datasets)),
+            whitelists=nothing,
+            category_maps=[*nothing],
+        )
+        files = [merged_file(run, merged)]
+    elif hook == "write_filtered_json":
+        if keep is None:
+            keep = list(dict.fromkeys(c["name"] for d in datasets for c in d["categories"]))
+        datasets = datasets if run.traits.shared_label_space else datasets[:1]
+        files = [filtered_file(run, dataset, keep) for dataset in datasets]
+    else:
+        datasets = datasets[:1]
+        files = [write_coco(datasets[0], run.new_folder() / "source.json")]
+    class_names, records = load_together(files, hook or "the source")
+    return with_images(run, class_names, records, datasets, image_files, most)
+
+
+def merged_file(run: Run, merged: Any) -> Path:
+    """Write what `merge_datasets` returned."""
+    if not isinstance(merged, Mapping):
+        raise _wrong_type("merge_datasets", merged, "a COCO dict")
+    lists = {key: merged[key] for key in ("images", "annotations", "categories") if key in merged}
+    return write_coco(lists, run.new_folder() / "merged.json")
+
+
+def filtered_file(run: Run, source: Coco, keep: Sequence[str]) -> Path:
+    """Write `source`, and return the file that `write_filtered_json` makes of it."""
+    path = write_coco(source, run.new_folder() / "source.json")
+    result = run.call("write_filtered_json", source=path, keep=list(keep))
+    if not isinstance(result, str | os.PathLike) or not Path(result).is_file():
+        raise _wrong_type("write_filtered_json", result, "the path of a file")
+    return Path(result)
+
+
+def with_images(
+    run: Run,
+    class_names: list[str],
+    records: Sequence[Record],
+    datasets: Sequence[Coco],
+    image_files: Sequence[Mapping[int, Path]] = (),
+    most: int | None = None,
+) -> Feed:
+    """Give up to `most` trainable records the source's own image, or else a stand-in."""
+    usable = [r for r in records if any(not a.get("iscrowd") for a in r["annotations"])][:most]
+    if not usable:
+        raise Inconclusive("no image is left with an object to train on")
+    names = sorted({c["name"] for d in datasets for c in d["categories"]} | set(class_names))
+    folder, feed = run.new_folder(), Feed(class_names, [], [])
+    for number, record in enumerate(usable):
+        origin, objects = _origin(record, datasets, class_names)
+        files = image_files[origin[0]] if origin and origin[0] < len(image_files) else {}
+        real = files.get(origin[1]["id"]) if origin else None
+        shown = pixels.with_real_image(record, real) if real and real.is_file() else None
+        coloured = [(names.index(name), box) for name, box in objects]
+        shown = shown or pixels.with_stand_in(record, coloured, folder / f"{number}.png")
+        feed.records.append({**shown, "image_id": number + 1})
+        feed.origins.append(origin)
+    return feed
+
+
+def _origin(
+    record: Record, datasets: Sequence[Coco], class_names: Sequence[str]
+) -> tuple[tuple[int, dict[str, Any]] | None, list[tuple[str, list[float]]]]:
+    """The source image that holds this record's boxes, and its objects. Ids and names may move."""
+    own = [(class_names[a["category_id"]], a["bbox"]) for a in record["annotations"]]
+    stem = Path(record["file_name"]).stem
+    candidates = [
+        (index, image)
+        for index, dataset in enumerate(datasets)
+        for image in dataset["images"]
+        if (image["width"], image["height"]) == (record["width"], record["height"])
+    ]
+    for index, image in sorted(candidates, key=lambda c: Path(c[1]["file_name"]).stem != stem):
+        names = {c["id"]: c["name"] for c in datasets[index]["categories"]}
+        held = [a for a in datasets[index]["annotations"] if a["image_id"] == image["id"]]
+        boxes = np.array([a["bbox"] for a in held]).reshape(-1, 4)
+        if all(np.isclose(boxes, box, atol=0.01).all(axis=1).any() for _, box in own):
+            return (index, image), [(names[a["category_id"]], a["bbox"]) for a in held]
+    return None, own
+
+
+def train_batches(
+    run: Run,
+    records: Sequence[Record],
+    count: int,
+    *,
+    batch_size: int = 2,
+    through: str | None = None,
+    seed: int = 0,
+) -> list[list[Item]]:
+    """`count` training batches as the tiny models take them.
+
+    They come through the hook `through`, or the first of `MAPPING_HOOKS` that exists.
+    """
+    hook = through or first_of(run.shape, MAPPING_HOOKS)
+    traits = run.traits if hook else Traits()
+    batches = mapped_batches(run, records, count, batch_size, hook, seed)
+    return [[pixels.for_tiny_model(item, traits) for item in batch] for batch in batches]
+
+
+def mapped_batches(
+    run: Run, records: Sequence[Record], count: int, batch_size: int, hook: str | None, seed: int
+) -> list[list[Item]]:
+    """`count` training batches just as `hook` gives them, or detectron2's mapper for `None`."""
+    # A loader that drops short batches, or groups by shape, needs enough images to fill one.
+    laps = -(-2 * batch_size // len(records))
+    given = [
+        {**copy.deepcopy(record), "image_id": record["image_id"] + lap * len(records)}
+        for lap in range(laps)
+        for record in records
+    ]
+    if hook == "make_loader":
+        loader = _team_loader(run, given, True, batch_size, seed)
+        batches: list[Any] = []
+        while len(batches) < count:  # A finite loader is one epoch.
+            with run.inside(hook):
+                epoch = list(itertools.islice(loader, count - len(batches)))
+            if not epoch and batches:
+                loader = _team_loader(run, given, True, batch_size, seed + len(batches))
+                with run.inside(hook):
+                    epoch = list(itertools.islice(loader, count - len(batches)))
+            if not epoch:
+                raise Violation(
+                    f"make_loader gave no training batch of {batch_size} from {len(given)} images",
+                    cause="the loader drops images that have objects.",
+                )
+            batches += epoch
+    else:
+        loader = build_detection_train_loader(
+            given,
+            mapper=(lambda r: _mapped(run, r, True)) if hook else _plain_mapper(True),
+            sampler=TrainingSampler(len(given), seed=seed),
+            total_batch_size=batch_size,
+            aspect_ratio_grouping=False,
+        )
+        batches = list(itertools.islice(loader, count))
+    return [_well_formed(run, batch, hook, True) for batch in batches]
+
+
+def eval_inputs(run: Run, records: Sequence[Record], *, through: str | None = None) -> list[Item]:
+    """Each record as a validation input of the tiny models, with its `image_id`."""
+    hook = through or first_of(run.shape, MAPPING_HOOKS)
+    if hook is None or not run.shape.names(hook, "is_train"):
+        return [pixels.for_tiny_model(_plain_mapper(False)(r), Traits()) for r in records]
+    if hook == "make_loader":
+        loader = _team_loader(run, copy.deepcopy(list(records)), False, 1, 0)
+        with run.inside(hook):
+            batches = list(itertools.islice(loader, len(records)))
+    else:
+        batches = [[_mapped(run, record, False)] for record in records]
+    items = [item for batch in batches for item in _well_formed(run, batch, hook, False)]
+    inputs = [{key: item[key] for key in item if key != "instances"} for item in items]
+    if hook == "map_record":
+        inputs = [{"image_id": r["image_id"], **i} for r, i in zip(records, inputs, strict=True)]
+    return [pixels.for_tiny_model(item, run.traits) for item in inputs]
+
+
+def _plain_mapper(is_train: bool) -> DatasetMapper:
+    return DatasetMapper(is_train, augmentations=[], image_format="BGR", use_instance_mask=True)
+
+
+def _mapped(run: Run, record: Record, is_train: bool) -> Any:
+    for _ in range(_MAPPING_TRIES):  # In detectron2, None asks for another draw.
+        item = run.call("map_record", record=copy.deepcopy(record), is_train=is_train)
+        if item is not None:
+            return item
+    raise Inconclusive("map_record kept returning None")
+
+
+def _team_loader(
+    run: Run, records: list[Record], is_train: bool, batch_size: int, seed: int
+) -> Iterable[Any]:
+    settings = {"batch_size": batch_size, "workers": 0, "rank": 0, "world_size": 1, "seed": seed}
+    loader: Iterable[Any] = run.call("make_loader", records=records, is_train=is_train, **settings)
+    return loader
+
+
+def _well_formed(run: Run, batch: Any, hook: str | None, is_train: bool) -> list[Item]:
+    """The batch, if it has the form that detectron2's models take."""
+    hook = hook or "DatasetMapper"
+    if not isinstance(batch, list | tuple) or not batch:
+        raise _wrong_type(hook, batch, "a list of model inputs for each batch")
+    for item in batch:
+        if not isinstance(item, Mapping):
+            raise _wrong_type(hook, item, "a dict for each image")
+        image = item.get("image")
+        if not isinstance(image, torch.Tensor) or image.dim() != 3 or len(image) != 3:
+            found = tuple(image.shape) if isinstance(image, torch.Tensor) else image
+            raise _wrong_type(hook, found, "an `image` tensor of shape (3, H, W)")
+        if is_train:
+            _require_targets(run, item.get("instances"), hook)
+    return [dict(item) for item in batch]
+
+
+def _require_targets(run: Run, instances: Any, hook: str) -> None:
+    if instances is None and not run.shape.names(hook, "is_train"):
+        raise NotApplicable(f"{hook} gives only validation inputs")
+    fields = instances.get_fields() if isinstance(instances, Instances) else {}
+    boxes, classes = fields.get("gt_boxes"), fields.get("gt_classes")
+    if not isinstance(boxes, Boxes) or not isinstance(classes, torch.Tensor):
+        raise _wrong_type(hook, instances, "`instances` with `gt_boxes` and `gt_classes`")
+    if boxes.tensor.shape[1] != 4:
+        raise NotApplicable("the tiny models do not take rotated boxes")
+
+
+def _wrong_type(hook: str, found: Any, wanted: str) -> Violation:
+    return Violation(
+        f"{hook} must give {wanted}, but gave {type(found).__name__} {brief(found, 80)}",
+        cause="the result does not have the form that detectron2 takes.",
+    )

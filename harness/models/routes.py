@@ -1,0 +1,16 @@
+"""The hooks that data can pass through on its way to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pipecert.harness.pipeline import Shape
+
+FILE_HOOKS = ("merge_datasets", "write_filtered_json")
+MAPPING_HOOKS = ("make_loader", "map_record")
+DATA_HOOKS = (*FILE_HOOKS, *MAPPING_HOOKS)
+
+
+def first_of(shape: Shape, hooks: Sequence[str]) -> str | None:
+    """The first of `hooks` that the pipeline has."""
+    return next(filter(shape.has, hooks), None)
