@@ -1,0 +1,1 @@
+"""COCO inputs for checks, and the tracing of annotations through a hook."""

@@ -1,0 +1,173 @@
+"""Build a well-formed COCO dataset from a few small integers. Zeros give the plainest one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+Coco = dict[str, Any]
+
+_COMMON_NAMES = ("cat", "dog", "car", "person")
+_ODD_NAMES = ("hot dog", "Cat", "猫", "café", "tv/monitor", "cat ", "carpet", "1")
+NAMES = _COMMON_NAMES + _ODD_NAMES
+
+# Common names come up most, so that datasets share classes.
+NAME_DRAWS = _COMMON_NAMES * 3 + _ODD_NAMES
+
+# The id of record `i` out of `n`.
+_ID_STYLES: tuple[Callable[[int, int], int], ...] = (
+    lambda i, n: i + 1,
+    lambda i, n: i,
+    lambda i, n: i + 2,
+    lambda i, n: n - i,
+    lambda i, n: 2 + 9 * i * i,
+    lambda i, n: 3 * (i if i % 2 else 2 * n - 2 - i),
+    lambda i, n: 10**6 * (i + 1) + 1,
+    lambda i, n: 2**53 + 1 + i,  # Not exact as floats.
+    lambda i, n: i + 1,
+)
+STYLES = len(_ID_STYLES) ** 3 * 2
+
+MOST_CLASSES = 6
+MOST_IMAGES = 5
+_PLACES = 4
+_FORMS = ("plain", "fractional", "crowd", "keypoints", "box", "compressed", "parts", "small")
+ANNOTATION_CODES = MOST_CLASSES * MOST_IMAGES * _PLACES * len(_FORMS)
+
+
+def digits(code: int, *bases: int) -> list[int]:
+    """Split one drawn integer into several choices, the first the least significant."""
+    found = []
+    for base in bases:
+        code, digit = divmod(code, base)
+        found.append(digit)
+    return found
+
+
+def build_dataset(
+    names: Sequence[str],
+    images: int = 1,
+    annotations: Iterable[int] = (),
+    *,
+    style: int = 0,
+    position: int = 0,
+    unannotated: Iterable[int] = (),
+) -> Coco:
+    """One annotation per class, apart from the `unannotated` positions, and one per code.
+
+    Datasets at different `position`s share no image size, which lets an image be recognised
+    after its id and file name have changed.
+    """
+    *id_styles, own_file_names = digits(style, *[len(_ID_STYLES)] * 3, 2)
+    class_id, image_id, annotation_id = (_ID_STYLES[index] for index in id_styles)
+    prefix = f"set{position}_" if own_file_names else ""
+    coco = _empty({class_id(i, len(names)): name for i, name in enumerate(names)})
+    coco["images"] = [_image(image_id(i, images), i, position, prefix) for i in range(images)]
+    skipped = set(unannotated)
+    plans = [[c, c, c % _PLACES, 0] for c in range(len(names)) if c not in skipped]
+    plans += [digits(c, MOST_CLASSES, MOST_IMAGES, _PLACES, len(_FORMS)) for c in annotations]
+    for i, (category, image, place, form) in enumerate(plans if images else ()):
+        _annotate(
+            coco,
+            annotation_id(i, len(plans)),
+            coco["images"][image % images],
+            coco["categories"][category % len(names)]["id"],
+            place,
+            _FORMS[form],
+        )
+    return coco
+
+
+def sketch(
+    classes: Mapping[int, str],
+    images: Sequence[Sequence[int]] | None = None,
+    position: int = 0,
+    forms: Sequence[str] = ("plain",),
+) -> Coco:
+    """A dataset whose images hold these class ids. By default one image holds every class."""
+    coco = _empty(classes)
+    for i, held in enumerate([list(classes)] if images is None else images):
+        coco["images"].append(_image(i + 1, i, position))
+        for place, class_id in enumerate(held):
+            number = len(coco["annotations"])
+            form = forms[number % len(forms)]
+            _annotate(coco, number + 1, coco["images"][-1], class_id, place % _PLACES, form)
+    return coco
+
+
+def sketches(*classes: Mapping[int, str]) -> list[Coco]:
+    """One dataset per class list, each with one image that holds every class."""
+    return [sketch(each, position=position) for position, each in enumerate(classes)]
+
+
+def showcase(position: int = 0) -> Coco:
+    """Twelve classes, every form of annotation, shared boxes, and an image with nothing on it."""
+    names = NAMES[position:] + NAMES[:position]
+    images = [[*range(1, 13)], [], [2], [1, 1, 1, 1, 1], *[[k] for k in range(3, 11)]]
+    coco = sketch(dict(enumerate(names, 1)), images, position, _FORMS)
+    coco["annotations"].append({**coco["annotations"][0], "id": 100})
+    return coco
+
+
+def _empty(classes: Mapping[int, str]) -> Coco:
+    categories = [{"id": k, "name": name, "supercategory": "thing"} for k, name in classes.items()]
+    return {"info": {}, "licenses": [], "images": [], "annotations": [], "categories": categories}
+
+
+def _image(image_id: int, index: int, position: int, prefix: str = "") -> dict[str, Any]:
+    return {
+        "id": image_id,
+        "file_name": f"{prefix}photo{index:03}.jpg",
+        "width": 64 + 2 * index,
+        "height": 49 + 6 * position,
+    }
+
+
+def _annotate(
+    coco: Coco, annotation_id: int, image: dict[str, Any], class_id: int, place: int, form: str
+) -> None:
+    box: list[Any] = [34 * (place % 2), 2 + 24 * (place // 2), 22 + place, 17 + place]
+    if form == "fractional":
+        box = [box[0] + 0.5, box[1] + 0.25, box[2] + 0.7, box[3] + 0.6]
+    elif form == "small":
+        box = [box[0] + 1, box[1], 2, 3]
+    x, y, w, h = box
+    annotation: dict[str, Any] = {
+        "id": annotation_id,
+        "image_id": image["id"],
+        "category_id": class_id,
+        "bbox": box,
+        "area": w * h,
+        "iscrowd": int(form in ("crowd", "compressed")),
+        "segmentation": [[x, y, x + w, y, x + w, y + h / 2, x + w / 2, y + h, x, y + h]],
+    }
+    if annotation["iscrowd"]:
+        runs = _box_runs(x, y, w, h, image["width"], image["height"])
+        size = [image["height"], image["width"]]
+        counts = list(runs) if form == "crowd" else _compressed(runs, *size)
+        annotation["segmentation"] = {"size": size, "counts": counts}
+    elif form == "box":
+        annotation["segmentation"] = []
+    elif form == "parts":
+        top, bottom = [x, y, x + w, y, x, y + h / 2], [x + w, y + h / 2, x + w, y + h, x, y + h]
+        annotation["segmentation"] = [top, bottom]
+    elif form == "keypoints":
+        points = [(x + k, y + k, 1 + k % 2) if k % 3 else (0, 0, 0) for k in range(17)]
+        annotation["keypoints"] = [number for point in points for number in point]
+        annotation["num_keypoints"] = sum(visible > 0 for _, _, visible in points)
+    coco["annotations"].append(annotation)
+
+
+def _box_runs(x: int, y: int, w: int, h: int, width: int, height: int) -> tuple[int, ...]:
+    """The run lengths, column by column, of a filled box."""
+    runs = [x * height + y, *[h, height - h] * (w - 1), h]
+    return (*runs, width * height - sum(runs))
+
+
+@cache
+def _compressed(runs: tuple[int, ...], height: int, width: int) -> str:
+    from pycocotools import mask
+
+    encoded = mask.frPyObjects({"size": [height, width], "counts": list(runs)}, height, width)
+    return str(encoded["counts"].decode())

@@ -1,0 +1,50 @@
+"""Whether two boxes, masks or sets of keypoints are the same, up to how they are stored."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+# Tools store coordinates as float32, or with two decimals.
+_PIXELS = 0.011
+_SAME_MASK_IOU = 0.97
+
+
+def same_numbers(expected: Any, actual: Any) -> bool:
+    """Compare numbers, or lists of them nested in the same way."""
+    if expected == actual:
+        return True
+    if isinstance(expected, list):
+        is_alike = isinstance(actual, list) and len(actual) == len(expected)
+        return is_alike and all(map(same_numbers, expected, actual))
+    are_numbers = isinstance(expected, int | float) and isinstance(actual, int | float)
+    return are_numbers and math.isclose(expected, actual, rel_tol=1e-6, abs_tol=_PIXELS)
+
+
+def same_mask(expected: Any, actual: Any, height: int, width: int) -> bool:
+    """Polygons and both forms of RLE are alike if they cover the same pixels."""
+    if not expected or same_numbers(expected, actual):
+        return True
+    from pycocotools import mask
+
+    encoded = [_as_rle(segmentation, height, width) for segmentation in (expected, actual)]
+    if None in encoded:
+        return False
+    shared, either = (float(mask.area(mask.merge(encoded, both))) for both in (True, False))
+    return shared >= _SAME_MASK_IOU * either
+
+
+def _as_rle(segmentation: Any, height: int, width: int) -> Any:
+    from pycocotools import mask
+
+    try:
+        if not isinstance(segmentation, dict):
+            return mask.merge(mask.frPyObjects(segmentation, height, width))
+        if segmentation["size"] != [height, width]:
+            return None
+        if isinstance(segmentation["counts"], str):
+            return segmentation
+        is_whole = sum(segmentation["counts"]) == height * width
+        return mask.frPyObjects(segmentation, height, width) if is_whole else None
+    except Exception:  # pycocotools raises a bare Exception for a form that it does not know.
+        return None

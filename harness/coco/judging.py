@@ -1,0 +1,101 @@
+"""Everything that is wrong with one merge or one filtered file, by topic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pipecert.harness.checks import brief
+from pipecert.harness.coco.building import Coco
+from pipecert.harness.coco.cases import MergeCase
+from pipecert.harness.coco.class_lists import class_list_finding
+from pipecert.harness.coco.expectation import Expectation, expected_filter, expected_merge
+from pipecert.harness.coco.outputs import class_list
+from pipecert.harness.coco.tracing import Topic, Trace
+from pipecert.harness.errors import Violation
+from pipecert.harness.run import Run
+from pipecert.harness.traits import Traits
+
+Findings = dict[Topic, Violation]
+
+
+def _findings(expectation: Expectation, result: Coco, names: list[str], traits: Traits) -> Findings:
+    findings = Trace(expectation, result, traits.drops_empty_images).findings
+    if finding := class_list_finding(expectation, names):
+        findings["classes"] = finding
+    return findings
+
+
+def merge_findings(case: MergeCase, result: Coco, traits: Traits) -> Findings:
+    names = class_list(result)
+    findings = _findings(expected_merge(case, traits.merge_key), result, names, traits)
+    other_key = "id" if traits.merge_key == "name" else "name"
+    if findings and case.is_well_formed(other_key):
+        still_wrong = _findings(expected_merge(case, other_key), result, names, traits)
+        if not still_wrong.keys() & {"classes", "labels"}:
+            for topic in findings.keys() - still_wrong.keys():
+                findings[topic].trait = f'merge_key="{other_key}"'
+                findings[topic].cause = f"classes are matched by {other_key}."
+    return findings
+
+
+def filter_findings(source: Coco, keep: list[str], result: Coco, traits: Traits) -> Findings:
+    names = class_list(result)
+    if not traits.shared_label_space:
+        names = list(dict.fromkeys(names))  # The source's own list, repeats and all, is fine.
+    return _findings(expected_filter(source, keep), result, names, traits)
+
+
+def raise_first(findings: Findings, *topics: Topic) -> None:
+    """Raise the first finding on these topics, or on any if none is given."""
+    for topic in topics or tuple(findings):
+        if topic in findings:
+            raise findings[topic]
+
+
+def raise_new(findings: Findings, usual: Callable[[], Findings], cause: str) -> None:
+    """Raise a finding that the plain form of the call does not have, and give it `cause`."""
+    if findings:
+        known = usual()
+        for topic, finding in findings.items():
+            if topic not in known:
+                finding.cause = finding.cause if finding.trait else cause
+                raise finding
+
+
+def warn_of_id_zero(run: Run, hook: str, sources: Iterable[Coco], result: Coco) -> None:
+    def has_zero(coco: Coco) -> bool:
+        return any(annotation["id"] == 0 for annotation in coco["annotations"])
+
+    if has_zero(result) and not any(map(has_zero, sources)):
+        run.warn(
+            f"{hook} gives an annotation the id 0. pycocotools takes a match with it for a miss, "
+            "so perfect predictions score below AP 100. Number annotations from 1."
+        )
+
+
+def first_difference(before: Any, after: Any, place: str) -> str | None:
+    """Say where two JSON-like values first differ."""
+    if type(before) is type(after) and isinstance(before, dict | list):
+        was, now = (v if isinstance(v, dict) else dict(enumerate(v)) for v in (before, after))
+        for key in dict.fromkeys([*was, *now]):
+            inner = f"{place}[{key!r}]"
+            if key not in was or key not in now:
+                return f"{inner} was {'added' if key in now else 'removed'}"
+            if difference := first_difference(was[key], now[key], inner):
+                return difference
+        return None
+    if type(before) is type(after) and (before == after or repr(before) == repr(after)):
+        return None
+    return f"{place} was {brief(repr(before), 80)} and is now {brief(repr(after), 80)}"
+
+
+def check_unchanged(before: dict[str, Any], after: dict[str, Any]) -> None:
+    """Raise if a hook has changed one of its arguments."""
+    for name, value in before.items():
+        if difference := first_difference(value, after[name], name):
+            raise Violation(
+                f"after the call, {difference}",
+                cause="the input is changed in place, or only a shallow copy is made. "
+                "A second call would see other data.",
+            )

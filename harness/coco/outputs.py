@@ -1,0 +1,146 @@
+"""Call the merge and filter hooks, and read what they return as plain COCO data."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from pipecert.harness.checks import brief
+from pipecert.harness.coco.building import Coco
+from pipecert.harness.coco.cases import MergeCase
+from pipecert.harness.errors import Violation
+from pipecert.harness.run import Run
+
+T = TypeVar("T")
+
+_NEEDED = {
+    "images": ("id", "file_name", "width", "height"),
+    "annotations": ("id", "image_id", "category_id", "bbox"),
+    "categories": ("id", "name"),
+}
+_RECORD = {"images": "image", "annotations": "annotation", "categories": "class"}
+_WRONG_FORM = "the result is not a COCO instances dataset."
+
+
+def copy_of(data: T) -> T:
+    """A deep copy of a case, several times faster than `copy.deepcopy`."""
+    return msgspec.json.decode(msgspec.json.encode(data), type=type(data))
+
+
+def merged(run: Run, case: MergeCase) -> Coco:
+    """What the hook makes of a copy of the case, with unique ids and no dangling reference."""
+    return read_result(run.call("merge_datasets", **copy_of(case).arguments()))
+
+
+def write_source(path: Path, coco: Coco) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(coco), encoding="ascii")
+    return path
+
+
+def new_source(run: Run, coco: Coco) -> Path:
+    """Write `coco` under a name that no other source had, so that no cache can know it."""
+    folder = run.new_folder()
+    return write_source(folder / f"{folder.name}.json", coco)
+
+
+def filtered_path(run: Run, source: Path, keep: list[str]) -> Path:
+    """The file that the hook writes."""
+    returned = run.call("write_filtered_json", source=source, keep=keep)
+    if not isinstance(returned, str | os.PathLike):
+        raise Violation(
+            f"write_filtered_json returned {brief(returned, 60)}, which is not a path",
+            cause="the hook must return the path of the file that it wrote.",
+        )
+    return Path(returned)
+
+
+def filtered(run: Run, coco: Coco, keep: list[str]) -> Coco:
+    """The content of the file that the hook writes for `coco`."""
+    return read_file(filtered_path(run, new_source(run, coco), list(keep)))
+
+
+def read_file(path: Path) -> Coco:
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise Violation(
+            f"the returned file cannot be read: {error.strerror}",
+            cause="a temporary file is deleted on closing, or another path is returned.",
+        ) from None
+    except ValueError as error:
+        raise Violation(
+            f"the returned file is not whole JSON: {error}",
+            cause="the path is handed out before the file is completely written and closed.",
+        ) from None
+    return _checked(content)
+
+
+def read_result(result: object) -> Coco:
+    """A detached copy of a merge, with arrays and tensors as lists and numbers."""
+    return _checked(_plain(result))
+
+
+def _plain(value: Any) -> Any:
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")  # pycocotools gives RLE counts as bytes.
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _checked(coco: Any) -> Coco:
+    if not isinstance(coco, dict):
+        raise Violation(f"the result is {brief(coco, 60)}, not a dict", cause=_WRONG_FORM)
+    ids = {section: _unique_ids(coco, section) for section in _NEEDED}
+    for annotation in coco["annotations"]:
+        for reference, section in (("image_id", "images"), ("category_id", "categories")):
+            target = annotation[reference]
+            if isinstance(target, list | dict) or target not in ids[section]:
+                raise Violation(
+                    f"annotation {annotation['id']} has {reference} {target!r}, "
+                    f"but the {section} are {brief(list(ids[section]))}",
+                    cause=f"the {section} are renumbered or dropped, and {reference} is not.",
+                )
+    return coco
+
+
+def _unique_ids(coco: Coco, section: str) -> Counter[int]:
+    records, noun = coco.get(section), _RECORD[section]
+    if not isinstance(records, list):
+        raise Violation(f"the result has no list of {section}", cause=_WRONG_FORM)
+    for record in records:
+        for key in _NEEDED[section]:
+            if not isinstance(record, dict) or key not in record:
+                raise Violation(f"{noun} {brief(record, 80)} has no {key!r}", cause=_WRONG_FORM)
+        if not isinstance(record["id"], int):
+            raise Violation(
+                f"the {noun} id {record['id']!r} is not an integer",
+                cause="ids pass through floats or strings, which pycocotools and detectron2 "
+                "do not match reliably.",
+            )
+    ids = Counter(record["id"] for record in records)
+    if len(ids) < len(records):
+        repeated, times = ids.most_common(1)[0]
+        raise Violation(
+            f"{times} {section} have the id {repeated}",
+            cause=f"{noun} ids are kept, or offset, in a way that lets them collide.",
+        )
+    return ids
+
+
+def class_list(coco: Coco) -> list[str]:
+    """The names in id order, which is how a trainer numbers its labels."""
+    return [category["name"] for category in sorted(coco["categories"], key=lambda c: c["id"])]
