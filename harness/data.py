@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pipecert.harness.errors import UsageError
+
 
 @dataclass(frozen=True)
 class DataSample:
@@ -19,3 +21,17 @@ class DataSample:
     coco: dict[str, Any]
     image_files: dict[int, Path] = field(default_factory=dict)
     defects: list[str] = field(default_factory=list)
+
+
+def read_sample(path: str | Path) -> DataSample:
+    """Read the same sample of a file every time, in little memory, with every class if it fits."""
+    from pipecert.harness.data_images import find_images
+    from pipecert.harness.data_sampling import sample_file
+    from pipecert.reference_impl.coco import CocoError
+
+    try:
+        coco, defects = sample_file(Path(path))
+    except CocoError as error:
+        raise UsageError(str(error)) from None
+    image_files, image_defects = find_images(Path(path), coco["images"])
+    return DataSample(str(path), coco, image_files, defects + image_defects)

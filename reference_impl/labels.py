@@ -118,7 +118,7 @@ def build_label_space(
 
     order = list(classes)
     if merge_key == "id":
-        order.sort(key=_id_order)
+        order.sort(key=id_order)
     groups = [(_record(classes[key], declared), classes[key]) for key in order]
     wanted = _keys(keep, "keep")
     if wanted is not None:
@@ -143,7 +143,7 @@ def _keys(keys: Iterable[Any] | None, what: str) -> dict[Any, None] | None:
     return None if keys is None else dict.fromkeys(keys)
 
 
-def _id_order(id_: Key) -> tuple[bool, int]:
+def id_order(id_: Key) -> tuple[bool, int]:
     """Numbers ascend, as detectron2 sorts them. Strings follow, in the order given."""
     return (True, 0) if isinstance(id_, str) else (False, id_)
 
@@ -157,7 +157,7 @@ def _in_id_order(categories: Sequence[Category], source: int) -> list[Category]:
                 f"dataset {source} gives the category id {category['id']!r} "
                 f"to both {first['name']!r} and {category['name']!r}"
             )
-    return [by_id[id_] for id_ in sorted(by_id, key=_id_order)]
+    return [by_id[id_] for id_ in sorted(by_id, key=id_order)]
 
 
 def _target(target: Any, declared: Mapping[Key, Category], merge_key: MergeKey) -> Key:

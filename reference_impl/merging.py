@@ -22,7 +22,7 @@ __all__ = ["merge_coco"]
 Coco = Mapping[str, Any]
 
 # What a merge writes anew. A source's own would be stale.
-_REWRITTEN = {"images", "annotations", "categories", "class_lists", "source_category_ids"}
+REWRITTEN_FIELDS = {"images", "annotations", "categories", "class_lists", "source_category_ids"}
 
 
 def merge_coco(
@@ -86,12 +86,11 @@ class LicenseTable:
 
     def _place(self, entry: dict[str, Any]) -> int | str:
         known = [other for other in self.entries if isinstance(other, dict) and "id" in other]
-        ids = [other["id"] for other in known]
+        ids: list[int | str] = [other["id"] for other in known]
         id_: int | str = entry["id"]
-        for other in known:
+        for used, other in zip(ids, known, strict=True):
             if {**other, "id": id_} == entry:
-                id_ = other["id"]
-                return id_
+                return used
         if id_ in ids:
             id_ = 1 + max((used for used in ids if isinstance(used, int)), default=0)
         self.entries.append({**entry, "id": id_})
@@ -107,7 +106,7 @@ def merge_fields(sources: Sequence[Coco], licenses: LicenseTable) -> dict[str, A
             if key == "licenses" and isinstance(value, list):
                 licenses.add(value)
                 fields[key] = licenses.entries
-            elif key not in _REWRITTEN and fields.setdefault(key, value) != value:
+            elif key not in REWRITTEN_FIELDS and fields.setdefault(key, value) != value:
                 displaced[index][key] = value
     if any(displaced):
         if "source_fields" in fields:

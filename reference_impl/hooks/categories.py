@@ -23,27 +23,9 @@ def merge_datasets(
 
 def write_filtered_json(source: Path, keep: Sequence[str], workdir: Path | None = None) -> Path:
     """Return a COCO file whose classes are exactly `keep`, in `workdir` or the user's cache."""
-    import hashlib
-    import json
-    import tempfile
+    from pipecert.reference_impl.coco import cached_filter
 
-    from pipecert.reference_impl.atomic import atomic_write
-    from pipecert.reference_impl.labels import build_label_space
-
-    coco = json.loads(Path(source).read_bytes())
-    space = build_label_space([coco["categories"]], keep=keep)
-    labels = space.to_label[0]
-    coco["categories"] = space.categories
-    coco["annotations"] = [
-        {**annotation, "category_id": labels[annotation["category_id"]] + 1}
-        for annotation in coco.get("annotations", [])
-        if annotation["category_id"] in labels
-    ]
-    content = json.dumps(coco).encode()
-    target = Path(workdir or tempfile.gettempdir()) / f"{hashlib.sha256(content).hexdigest()}.json"
-    with atomic_write(target, durable=False) as file:
-        file.write(content)
-    return target
+    return cached_filter(source, keep, cache_dir=workdir)
 
 
 def repeat_factors(

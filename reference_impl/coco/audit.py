@@ -1,0 +1,202 @@
+"""Go through one file's records and tally their defects, refusing none of them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from msgspec import UNSET
+
+from pipecert.reference_impl.coco import geometry
+from pipecert.reference_impl.coco.findings import Tally
+from pipecert.reference_impl.coco.ids import Id, IdLedger, canonical_id
+from pipecert.reference_impl.coco.reader import CocoReader
+from pipecert.reference_impl.coco.records import Record, as_dicts
+from pipecert.reference_impl.coco.repairs import column, crowd_flag, file_name_of, id_column, pixels
+
+Size = tuple[int, int]
+
+
+class Audit:
+    """Checks images and categories at once. Annotations are then passed in, in order.
+
+    `sizes` has every image id with its (width, height), or None where that is not usable.
+    """
+
+    def __init__(self, reader: CocoReader) -> None:
+        self.reader = reader
+        self.tally = Tally()
+        self.sizes: dict[Id, Size | None] = {}
+        self.ambiguous_images: set[Id] = set()
+        self.categories: dict[Id, dict[str, Any]] = {}
+        self.ambiguous_categories: set[Id] = set()
+        self.images = self.annotations = 0
+        self.per_class: Counter[Id] = Counter()
+        self.annotated_images: set[Id] = set()
+        self._annotation_ids = IdLedger()
+        self._checked = self._tiny_boxes = self._maskless = 0
+        self._first_maskless = ""
+        self._check_images()
+        reader.require_instances()
+        self._check_categories()
+
+    def check_references(self, batch: list[Record]) -> list[Record]:
+        """Check the ids of the next batch, and return the annotations that do not dangle."""
+        start = self.annotations
+        self.annotations += len(batch)
+        self._check_annotation_ids(batch, start)
+        images, categories = id_column(batch, "image_id"), id_column(batch, "category_id")
+        if not (self.sizes.keys() >= set(images) and self.categories.keys() >= set(categories)):
+            batch = [a for index, a in enumerate(batch, start) if self._is_declared(a, index)]
+            images, categories = column(batch, "image_id"), column(batch, "category_id")
+        self.per_class.update(categories)
+        self.annotated_images.update(images)
+        return batch
+
+    def check_contents(self, annotation: dict[str, Any], index: int) -> list[str]:
+        """Check everything but the ids of one annotation, and return the kinds of defect."""
+        get = annotation.get
+        size = self.sizes.get(canonical_id(get("image_id")))  # type: ignore[arg-type]
+        box, mask = get("bbox"), get("segmentation")
+        box_defect = geometry.box_defect(box, size)
+        found = (
+            (box_defect, "bbox"),
+            (geometry.mask_defect(mask, size), "segmentation"),
+            (get("keypoints") and self._keypoints_defect(annotation), "keypoints"),
+            (_crowd_defect(get("iscrowd")), "iscrowd"),
+            (_area_defect(get("area")), "area"),
+            (get("ignore") and "ignore_flag", "ignore"),
+        )
+        kinds = []
+        for kind, field in found:
+            if kind:
+                kinds.append(kind)
+                shown = f"{field} {get(field)!r:.60}" if field in annotation else f"no {field}"
+                if size and kind in ("box_outside", "box_partly_outside", "broken_rle"):
+                    shown += f" in an image of {size[0]} x {size[1]}"
+                self.tally.add(kind, f"{_place('annotations', index, get('id', UNSET))}: {shown}")
+        self._checked += 1
+        if box and not box_defect and max(box) <= 1 and min(box[2:]) < 1:
+            self._tiny_boxes += 1
+        if not mask:
+            self._maskless += 1
+            if self._maskless == 1:
+                self._first_maskless = _place("annotations", index, get("id", UNSET))
+        return kinds
+
+    def finish(self) -> None:
+        """Check the rest of the file, and what shows only once every annotation is known."""
+        self.reader.finish()
+        for id_, count in Counter(self._annotation_ids.repeats()).items():
+            self.tally.add("duplicate_annotation_id", f"id {id_!r:.40}, {count + 1} times", count)
+        if 0 < self._maskless < self._checked:
+            self.tally.add("some_masks_missing", self._first_maskless, self._maskless)
+        if 0 < self._tiny_boxes == self._checked:
+            self.tally.add("normalised_boxes", "every box", self._checked)
+        for id_, category in self.categories.items():
+            if not self.per_class[id_]:
+                self.tally.add("empty_class", repr(category["name"]))
+        for id_ in self.sizes:
+            if id_ not in self.annotated_images:
+                self.tally.add("empty_image", f"id {id_!r:.40}")
+
+    def _check_images(self) -> None:
+        names: set[int] = set()
+        known_sizes: dict[Size, Size] = {}  # So that images of one size share one tuple.
+        for batch in self.reader.images():
+            for index, image in enumerate(as_dicts(batch), self.images):
+                place = _place("images", index, image.get("id", UNSET))
+                width, height = pixels(image.get("width")), pixels(image.get("height"))
+                size = (width, height) if width and height else None
+                if size is None:
+                    shown = f"{image.get('width')!r:.20} x {image.get('height')!r:.20}"
+                    self.tally.add("missing_image_size", f"{place}: {shown}")
+                name = file_name_of(image)
+                if not name:
+                    self.tally.add("missing_file_name", place)
+                elif hash(name) in names:
+                    self.tally.add("duplicate_file_name", f"{place}: {name!r:.80}")
+                names.add(hash(name))
+                self._add_image(image.get("id"), size and known_sizes.setdefault(size, size), place)
+            self.images += len(batch)
+        if not self.images:
+            self.tally.add("no_images", "'images' is empty")
+
+    def _add_image(self, written_id: Any, size: Size | None, place: str) -> None:
+        id_ = canonical_id(written_id)
+        if isinstance(written_id, str):
+            self.tally.add("string_ids", place)
+        if id_ is None:
+            self.tally.add("missing_image_id", place)
+        elif id_ in self.sizes:
+            self.tally.add("duplicate_image_id", place)
+            self.ambiguous_images.add(id_)
+        else:
+            self.sizes[id_] = size
+
+    def _check_categories(self) -> None:
+        spellings: dict[str, list[str]] = {}
+        for index, category in enumerate(self.reader.categories):
+            name, place = category["name"], _place("categories", index, category["id"])
+            first = self.categories.setdefault(category["id"], category)
+            if first is not category:
+                self.tally.add("duplicate_category_id", f"{place}: {first['name']!r}, {name!r}")
+                if first["name"] != name:
+                    self.ambiguous_categories.add(category["id"])
+                continue
+            alike = spellings.setdefault("".join(name.replace("_", " ").casefold().split()), [])
+            if name in alike:
+                self.tally.add("duplicate_category_name", f"{place}: {name!r}")
+            elif alike:
+                self.tally.add("similar_category_names", f"{alike[0]!r} and {name!r}")
+            alike.append(name)
+
+    def _check_annotation_ids(self, batch: list[Record], start: int) -> None:
+        written = column(batch, "id")
+        ids = id_column(batch, "id")
+        if set(map(type, written)) != {int} or 0 in ids:
+            for index, (id_, as_written) in enumerate(zip(ids, written, strict=True), start):
+                place = _place("annotations", index, as_written)
+                if not isinstance(id_, int):
+                    self.tally.add("missing_annotation_id", place)
+                elif isinstance(as_written, str):
+                    self.tally.add("string_ids", place)
+                if id_ == 0:
+                    self.tally.add("annotation_id_zero", place)
+            ids = [id_ for id_ in ids if id_ is not None]
+        self._annotation_ids.add(ids)
+
+    def _is_declared(self, annotation: Record, index: int) -> bool:
+        declared = True
+        for field, known in (("image_id", self.sizes), ("category_id", self.categories)):
+            value = getattr(annotation, field)
+            if canonical_id(value) not in known:
+                shown = f"no {field}" if value is UNSET else f"{field} {value!r:.40}"
+                place = _place("annotations", index, annotation.id)
+                self.tally.add(f"dangling_{field}", f"{place}: {shown}")
+                declared = False
+        return declared
+
+    def _keypoints_defect(self, annotation: dict[str, Any]) -> str | None:
+        id_ = canonical_id(annotation.get("category_id"))
+        names = None if id_ is None else self.categories.get(id_, {}).get("keypoints")
+        count = len(names) if isinstance(names, list) else None
+        return geometry.keypoints_defect(annotation["keypoints"], count)
+
+
+def _place(section: str, index: int, id_: Any) -> str:
+    return f"{section}[{index}]" if id_ is UNSET else f"{section}[{index}] (id {id_!r:.40})"
+
+
+def _crowd_defect(flag: Any) -> str | None:
+    if flag is None:
+        return "missing_iscrowd"
+    if crowd_flag(flag) is None:
+        return "bad_iscrowd"
+    return "string_iscrowd" if isinstance(flag, str) else None
+
+
+def _area_defect(area: Any) -> str | None:
+    if type(area) not in (int, float):
+        return "missing_area"
+    return None if 0 <= area < float("inf") else "bad_area"

@@ -1,0 +1,9 @@
+"""The one error and the one warning of this package."""
+
+
+class CocoError(ValueError):
+    """A file or a request was refused. The message names the file, the place and the cause."""
+
+
+class CocoWarning(UserWarning):
+    """A file was written, and something about it deserves a look."""

@@ -1,0 +1,73 @@
+"""Ids as files spell them, and a compact way to find repeats among millions."""
+
+from __future__ import annotations
+
+import operator
+import re
+from array import array
+from collections import Counter
+from typing import Any
+
+Id = int | str
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,4000}")
+_WORTH_NUMPY = 200_000
+
+
+def canonical_id(value: Any) -> Id | None:
+    """7, 7.0 and "7" are one id. Any other string is itself, and anything else is no id."""
+    if type(value) is int:
+        return value
+    if type(value) is str:
+        return int(value) if _WHOLE_NUMBER.fullmatch(value) else value
+    if type(value) is float and value.is_integer():
+        return int(value)
+    return None
+
+
+def all_ints(values: list[Any]) -> bool:
+    return set(map(type, values)) <= {int}
+
+
+class IdLedger:
+    """Remembers ids in 8 bytes each, where they fit."""
+
+    def __init__(self) -> None:
+        self._small = array("q")
+        self._others: list[Id] = []
+        self._ascending = True
+
+    def add(self, ids: list[Any]) -> None:
+        try:
+            small = array("q", ids)
+        except (OverflowError, TypeError):
+            self._others += (id_ for id_ in ids if not _fits(id_))
+            ids = list(filter(_fits, ids))
+            small = array("q", ids)
+        if self._ascending:
+            run = [*self._small[-1:], *ids]
+            self._ascending = all(map(operator.lt, run, run[1:]))
+        self._small += small
+
+    def repeats(self) -> list[Id]:
+        """Each id once for every time after the first that it was added."""
+        found = _repeats(self._others)
+        if self._ascending:
+            return found
+        if len(self._small) < _WORTH_NUMPY:
+            return _repeats(self._small.tolist()) + found
+        import numpy as np
+
+        ids = np.frombuffer(self._small, dtype=np.int64)
+        ids.sort()
+        return [*ids[1:][ids[1:] == ids[:-1]].tolist(), *found]
+
+
+def _fits(id_: Id) -> bool:
+    return isinstance(id_, int) and -(2**63) <= id_ < 2**63
+
+
+def _repeats(ids: list[Any]) -> list[Id]:
+    if len(set(ids)) == len(ids):
+        return []
+    return [id_ for id_, count in Counter(ids).items() for _ in range(count - 1)]

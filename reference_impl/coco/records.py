@@ -1,0 +1,91 @@
+"""Images and annotations as objects with attributes, decoded no further than is needed.
+
+A record is a `Loose` from the careful scanner, or else a struct made for the keys seen so far, in
+which the fields that we never read stay undecoded text. A missing field reads as `UNSET`.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from pipecert.reference_impl.labels import IMAGE_CATEGORY_LISTS
+
+Record = Any
+
+IMAGE_FIELDS = ("id", "file_name", "width", "height", "license", *IMAGE_CATEGORY_LISTS)
+ANNOTATION_FIELDS = ("id", "image_id", "category_id", "iscrowd", "area")
+
+_MOST_KEYS = 128
+_PLAIN_KEY = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]+')  # What msgspec can name a field.
+_encode = msgspec.json.Encoder().encode
+
+
+class Loose:
+    """A parsed object, whose keys are its attributes."""
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self.__dict__ = fields
+
+
+for _field in (*IMAGE_FIELDS, *ANNOTATION_FIELDS):
+    setattr(Loose, _field, UNSET)
+
+
+class RecordDecoder:
+    """Decodes chunks of one array, for as long as they hold no key that it has not learnt."""
+
+    def __init__(self, decoded_fields: tuple[str, ...]) -> None:
+        self._decoded = decoded_fields
+        self._keys: dict[str, Any] = {}
+
+    def learn(self, objects: list[dict[str, Any]]) -> None:
+        for fields in objects:
+            if len(self._keys) < _MOST_KEYS and not fields.keys() <= self._keys.keys():
+                self._keys.update(dict.fromkeys(filter(_PLAIN_KEY.fullmatch, fields)))
+
+    def __call__(self, chunk: bytes) -> list[Record] | None:
+        if not self._keys:
+            return None
+        return _decoder(tuple(self._keys)[:_MOST_KEYS], self._decoded).decode(chunk)
+
+
+@functools.lru_cache(maxsize=32)
+def _decoder(keys: tuple[str, ...], decoded: tuple[str, ...]) -> msgspec.json.Decoder[list[Any]]:
+    fields: list[tuple[str, Any, Any]] = [
+        (key, Any, UNSET)
+        if key in decoded
+        else (f"field_{index}", msgspec.Raw, msgspec.field(default=UNSET, name=key))
+        for index, key in enumerate(dict.fromkeys(keys + decoded))
+    ]
+    struct = msgspec.defstruct("Record", fields, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(list[struct])  # type: ignore[valid-type]
+
+
+def dump(value: Any) -> bytes:
+    """A plain value as JSON, with NaN as Python writes it."""
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def encode(records: list[Record]) -> bytes:
+    """Records of one batch as a JSON array."""
+    if records and isinstance(records[0], Loose):
+        return dump([vars(record) for record in records])
+    return _encode(records)
+
+
+def as_dicts(records: list[Record]) -> list[dict[str, Any]]:
+    """Records of one batch, fully parsed."""
+    if records and isinstance(records[0], Loose):
+        return [vars(record) for record in records]
+    text = _encode(records)
+    try:
+        parsed: list[dict[str, Any]] = msgspec.json.decode(text)
+    except msgspec.DecodeError:  # A number out of a float's range.
+        parsed = json.loads(text)
+    return parsed

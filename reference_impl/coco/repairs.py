@@ -1,0 +1,88 @@
+"""The odd spellings of real files, brought to the form that pycocotools and detectron2 expect."""
+
+from __future__ import annotations
+
+import math
+from operator import attrgetter
+from typing import Any
+
+from msgspec import UNSET
+
+from pipecert.reference_impl.coco.geometry import area_of
+from pipecert.reference_impl.coco.ids import all_ints, canonical_id
+from pipecert.reference_impl.coco.records import Record, as_dicts
+
+_CROWD_WORDS = {"": 0, "0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
+
+
+def column(batch: list[Record], field: str) -> list[Any]:
+    return list(map(attrgetter(field), batch))
+
+
+def id_column(batch: list[Record], field: str) -> list[Any]:
+    """Make a field of ids canonical and return it, with None for each that is no id."""
+    ids = column(batch, field)
+    if not all_ints(ids):
+        ids = list(map(canonical_id, ids))
+        for record, id_ in zip(batch, ids, strict=True):
+            if id_ is not None:
+                setattr(record, field, id_)
+    return ids
+
+
+def crowd_flag(value: Any) -> int | None:
+    """0 or 1, or None where the value says neither."""
+    if value is UNSET or value is None:
+        return 0
+    if isinstance(value, str):
+        return _CROWD_WORDS.get(value.strip().lower())
+    return int(value) if value in (0, 1) else None
+
+
+def pixels(value: Any) -> int | None:
+    """An image's width or height, or None where the value is not one."""
+    number = canonical_id(value)
+    return number if isinstance(number, int) and number > 0 else None
+
+
+def file_name_of(image: dict[str, Any]) -> str | None:
+    """LVIS has only a `coco_url`, whose last two parts are the split's folder and the file."""
+    name, url = image.get("file_name"), image.get("coco_url")
+    if isinstance(name, str):
+        return name
+    return "/".join(url.split("/")[-2:]) if name is None and isinstance(url, str) else None
+
+
+def repair_images(batch: list[Record]) -> None:
+    for field in ("width", "height"):
+        if not all_ints(column(batch, field)):
+            for image in batch:
+                if (number := pixels(getattr(image, field))) is not None:
+                    setattr(image, field, number)
+    nameless = [image for image in batch if image.file_name is UNSET]
+    for image, fields in zip(nameless, as_dicts(nameless), strict=True):
+        if (name := file_name_of(fields)) is not None:
+            image.file_name = name
+
+
+def repair_annotations(batch: list[Record]) -> Record | None:
+    """Give each an `iscrowd` of 0 or 1 and an `area`. Return one whose flag makes no sense."""
+    flags = column(batch, "iscrowd")
+    if not (all_ints(flags) and set(flags) <= {0, 1}):
+        for annotation, flag in zip(batch, map(crowd_flag, flags), strict=True):
+            if flag is None:
+                return annotation
+            annotation.iscrowd = flag
+    if not set(map(type, column(batch, "area"))) <= {int, float}:
+        lacking = [annotation for annotation in batch if type(annotation.area) not in (int, float)]
+        for annotation, fields in zip(lacking, as_dicts(lacking), strict=True):
+            annotation.area = _spelt_number(annotation.area) or area_of(fields)
+    return None
+
+
+def _spelt_number(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return None
+    return number if math.isfinite(number) else None

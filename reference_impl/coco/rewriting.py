@@ -1,0 +1,244 @@
+"""Write one COCO file from one or several, a batch at a time."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pipecert.reference_impl.coco.dataset import Dataset
+from pipecert.reference_impl.coco.errors import CocoError
+from pipecert.reference_impl.coco.ids import Id, IdLedger, all_ints
+from pipecert.reference_impl.coco.reader import CocoReader, Progress, Span
+from pipecert.reference_impl.coco.records import Record, dump, encode
+from pipecert.reference_impl.coco.repairs import column, id_column
+from pipecert.reference_impl.coco.scanner import CHUNK_BYTES
+from pipecert.reference_impl.coco.summary import OutputClass, Summary
+from pipecert.reference_impl.labels import (
+    CategoryMaps,
+    LabelSpace,
+    MergeKey,
+    Whitelists,
+    build_label_space,
+    per_source,
+)
+from pipecert.reference_impl.merging import REWRITTEN_FIELDS, LicenseTable, merge_fields
+from pipecert.reference_impl.suggestions import unknown_name
+
+ENDING = b"}\n"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything but the sources that decides what is written. A filter `keeps_ids`."""
+
+    keeps_ids: bool
+    keep: Sequence[str] | None = None
+    merge_key: MergeKey = "name"
+    whitelists: Whitelists | None = None
+    category_maps: CategoryMaps | None = None
+    image_roots: Sequence[str | None] | None = None
+    drop_dangling: bool = False
+    drop_empty_images: bool = False
+    allow_missing: bool = True
+
+
+class _UnusableIds(Exception):
+    """The annotations' own ids cannot be kept. The argument says why."""
+
+
+def rewrite(
+    sources: Sequence[Path],
+    output: BinaryIO,
+    request: Request,
+    progress: Progress | None = None,
+    chunk_bytes: int = CHUNK_BYTES,
+) -> Summary:
+    roots = per_source(request.image_roots, len(sources), "image_roots")
+    with contextlib.ExitStack() as stack:
+        readers = [stack.enter_context(CocoReader(s, chunk_bytes=chunk_bytes)) for s in sources]
+        datasets = [Dataset(reader, i, roots[i]) for i, reader in enumerate(readers)]
+        return _Writer(datasets, output, request, progress).write()
+
+
+def _label_space(datasets: list[Dataset], request: Request) -> LabelSpace:
+    def build(keep: Sequence[str] | None) -> LabelSpace:
+        return build_label_space(
+            [dataset.reader.categories for dataset in datasets],
+            merge_key=request.merge_key,
+            whitelists=request.whitelists,
+            category_maps=request.category_maps,
+            keep=keep,
+        )
+
+    if not request.allow_missing:
+        available = build(None)
+        keys: dict[Id, None] = {}
+        for dataset in datasets:
+            keys |= dict.fromkeys(
+                dataset.names if request.merge_key == "id" else dataset.names.values()
+            )
+        missing = [(key, list(keys)) for u in available.unmatched for key in u if key not in keys]
+        known: list[Id] = list(available.names)
+        missing += [(name, known) for name in request.keep or () if name not in known]
+        if missing:
+            where = datasets[0].reader.path if len(datasets) == 1 else "in none of the sources"
+            key, valid = missing[0]
+            raise CocoError(f"{where}: {unknown_name('class', str(key), map(str, valid))}")
+    return build(request.keep)
+
+
+class _Writer:
+    def __init__(
+        self, datasets: list[Dataset], output: BinaryIO, request: Request, progress: Progress | None
+    ) -> None:
+        self.datasets = datasets
+        self.output = output
+        self.request = request
+        self.progress = progress
+        self.space = _label_space(datasets, request)
+        self.licenses = LicenseTable()
+        self.used_images: set[Id] | None = set() if request.drop_empty_images else None
+        self.warnings = self.space.merge_warnings()
+
+    def write(self) -> Summary:
+        first_id = 1
+        for dataset in self.datasets:
+            if self.request.keeps_ids:
+                dataset.make_image_ids_comparable()
+            else:
+                dataset.number_images_from(first_id)
+                first_id += len(dataset.image_ids)
+        self.output.write(b'{"categories":' + dump(self.space.categories))
+        if self.used_images is None:
+            images = self._write_array("images", self._images())
+            annotations = self._write_annotations()
+        else:
+            annotations = self._write_annotations()
+            images = self._write_array("images", self._images())
+        for key, value in self._other_fields().items():
+            self.output.write(b",\n" + dump(key) + b":")
+            self.output.writelines(_pieces(value))
+        self.output.write(ENDING)
+        return self._summary(images, annotations)
+
+    def _write_array(self, key: str, batches: Iterable[list[Record]]) -> int:
+        self.output.write(b",\n" + dump(key) + b":[")
+        count = 0
+        for batch in filter(None, batches):
+            self.output.write(b",\n" if count else b"")
+            self.output.write(memoryview(encode(batch))[1:-1])
+            count += len(batch)
+        self.output.write(b"]")
+        return count
+
+    def _images(self) -> Iterator[list[Record]]:
+        merging = len(self.datasets) > 1
+        file_names = IdLedger()
+        for dataset in self.datasets:
+            licenses = self.licenses if merging else None
+            for batch in dataset.images(self.space, licenses, self.used_images):
+                if merging:
+                    names = column(batch, "file_name")
+                    file_names.add([hash(name) for name in names if type(name) is str])
+                yield batch
+        if repeats := len(file_names.repeats()):
+            self.warnings.append(
+                f"{repeats:,} image(s) have the file name of an earlier one. If they are different "
+                "pictures, give each source its folder with --image-root or image_roots"
+            )
+
+    def _write_annotations(self) -> int:
+        if self.request.keeps_ids:
+            start = self.output.tell()
+            try:
+                return self._write_array("annotations", self._with_own_ids())
+            except _UnusableIds as reason:
+                self.warnings.append(f"annotations were numbered anew from 1, because {reason}")
+                self.output.seek(start)
+                self.output.truncate()
+        return self._write_array("annotations", self._with_new_ids())
+
+    def _with_own_ids(self) -> Iterator[list[Record]]:
+        ledger, has_zero = IdLedger(), False
+        for batch in self._annotations():
+            ids = id_column(batch, "id")
+            if not all_ints(ids):
+                raise _UnusableIds("some had no id, or one that is not a number")
+            ledger.add(ids)
+            has_zero = has_zero or 0 in ids
+            yield batch
+        if repeats := ledger.repeats():
+            raise _UnusableIds(f"some shared an id, such as {repeats[0]}")
+        if has_zero:
+            self.warnings.append(
+                "an annotation has the id 0, and pycocotools scores a match with it as a miss. "
+                "Merging, even of one file, numbers them from 1"
+            )
+
+    def _with_new_ids(self) -> Iterator[list[Record]]:
+        count = 0
+        for batch in self._annotations():
+            for id_, annotation in enumerate(batch, count + 1):
+                annotation.id = id_
+            count += len(batch)
+            yield batch
+
+    def _annotations(self) -> Iterator[list[Record]]:
+        done, total = 0, sum(dataset.reader.source.size for dataset in self.datasets)
+        for dataset in self.datasets:
+            for batch in dataset.annotations(self.space, self.request.drop_dangling):
+                if self.used_images is not None:
+                    self.used_images.update(column(batch, "image_id"))
+                if self.progress is not None:
+                    self.progress(done + dataset.reader.position, total)
+                yield batch
+            done += dataset.reader.source.size
+        if self.progress is not None:
+            self.progress(total, total)
+
+    def _other_fields(self) -> dict[str, Any]:
+        fields = [dataset.reader.finish() for dataset in self.datasets]
+        if self.request.keeps_ids:
+            return {"info": {}} | {k: v for k, v in fields[0].items() if k not in REWRITTEN_FIELDS}
+        ways_back = [self.space.source_ids(dataset.index) for dataset in self.datasets]
+        return merge_fields(fields, self.licenses) | {"source_category_ids": ways_back}
+
+    def _summary(self, images: int, annotations: int) -> Summary:
+        sources = [dataset.summary(self.space) for dataset in self.datasets]
+        counts: Counter[int | None] = Counter()
+        for dataset, source in zip(self.datasets, sources, strict=True):
+            for source_class in source.classes:
+                counts[source_class.label] += source_class.annotations
+            if source.dangling:
+                self.warnings.append(
+                    f"{source.path}: dropped {source.dangling:,} annotation(s) "
+                    "whose image or class is not declared"
+                )
+            if dataset.repeated_images:
+                self.warnings.append(
+                    f"{source.path}: {len(dataset.repeated_images):,} image(s) "
+                    "were listed more than once, and are kept once"
+                )
+        classes = [OutputClass(i + 1, name, counts[i]) for i, name in enumerate(self.space.names)]
+        return Summary(images, annotations, classes, sources, self.warnings)
+
+
+def _pieces(value: Any) -> Iterator[bytes]:
+    """A value as JSON, with the text of any `Span` in it copied from its file."""
+    if isinstance(value, Span):
+        yield from value.pieces()
+        return
+    try:
+        yield dump(value)
+    except TypeError:
+        is_object = isinstance(value, dict)
+        yield b"{" if is_object else b"["
+        for index, item in enumerate(value):
+            yield b"," if index else b""
+            yield dump(item) + b":" if is_object else b""
+            yield from _pieces(value[item] if is_object else item)
+        yield b"}" if is_object else b"]"
