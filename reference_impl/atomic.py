@@ -32,7 +32,7 @@ def atomic_write(target: str | os.PathLike[str], *, durable: bool = True) -> Ite
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f"{_prefix(path)}{os.urandom(6).hex()}.tmp")
     try:
-        with temporary.open("xb") as file:
+        with temporary.open("xb", buffering=1 << 18) as file:
             if existing is not None:
                 temporary.chmod(stat.S_IMODE(existing))
             yield file

@@ -5,12 +5,13 @@ from __future__ import annotations
 import posixpath
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
+from itertools import compress
 from typing import Any
 
 from msgspec import UNSET
 
 from pipecert.reference_impl.coco.errors import CocoError
-from pipecert.reference_impl.coco.ids import Id, canonical_id
+from pipecert.reference_impl.coco.ids import Id, bulk_lookup, canonical_id
 from pipecert.reference_impl.coco.reader import CocoReader
 from pipecert.reference_impl.coco.records import Record
 from pipecert.reference_impl.coco.repairs import (
@@ -79,21 +80,23 @@ class Dataset:
     def annotations(self, space: LabelSpace, drop_dangling: bool) -> Iterator[list[Record]]:
         """The annotations that stay, with their new image and category ids. Counts as it goes."""
         new_ids = {id_: label + 1 for id_, label in space.to_label[self.index].items()}
-        image_ids, declared = self.image_ids, set(self.names)
+        declared, look_up = set(self.names), bulk_lookup(self.image_ids)
         self.per_class, self.dangling, position = Counter(), 0, 0
         for whole in self.reader.annotations():
             batch = whole
-            images, categories = id_column(batch, "image_id"), id_column(batch, "category_id")
-            if not (declared.issuperset(categories) and all(map(image_ids.__contains__, images))):
+            categories = id_column(batch, "category_id")
+            images = look_up(id_column(batch, "image_id"))
+            if images is None or not declared.issuperset(categories):
                 batch = self._without_dangling(batch, position, drop_dangling)
                 categories = column(batch, "category_id")
+                images = [self.image_ids[annotation.image_id] for annotation in batch]
             self.per_class.update(categories)
-            batch = [annotation for annotation in batch if annotation.category_id in new_ids]
+            if self._renamed:
+                for annotation, image_id in zip(batch, images, strict=True):
+                    annotation.image_id = image_id
+            batch = list(compress(batch, map(new_ids.get, categories)))
             for annotation in batch:
                 annotation.category_id = new_ids[annotation.category_id]
-            if self._renamed:
-                for annotation in batch:
-                    annotation.image_id = image_ids[annotation.image_id]
             if (odd := repair_annotations(batch)) is not None:
                 problem = f"has the iscrowd {odd.iscrowd!r:.40}, which is neither 0 nor 1"
                 raise self.reader.error("annotations", position + whole.index(odd), problem)
@@ -116,7 +119,7 @@ class Dataset:
             ids = id_column(batch, "id")
             if None in ids:
                 raise self.reader.error("images", position + ids.index(None), "has no usable 'id'")
-            fresh = dict.fromkeys(ids)
+            fresh = dict.fromkeys(ids, 1)
             if len(fresh) < len(ids) or not self.image_ids.keys().isdisjoint(fresh):
                 counts = Counter(ids)
                 self.repeated_images.update(i for i in ids if counts[i] > 1 or i in self.image_ids)

@@ -6,6 +6,7 @@ import operator
 import re
 from array import array
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 Id = int | str
@@ -26,7 +27,33 @@ def canonical_id(value: Any) -> Id | None:
 
 
 def all_ints(values: list[Any]) -> bool:
-    return set(map(type, values)) <= {int}
+    return operator.countOf(map(type, values), int) == len(values)
+
+
+def bulk_lookup(table: Mapping[Id, Any]) -> Callable[[list[Any]], Sequence[Any] | None]:
+    """A function from ids to their values, or to None if one is missing. No value may be 0.
+
+    Looking up is most of the cost of validation, and is bound by the processor's cache. So ids
+    that are not too sparse index a flat array, a fraction of the dict's size.
+    """
+    ids: list[Any] = list(table)
+    values = list(table.values())
+    flat: array[int] | None = None
+    if ids and all_ints(ids) and all_ints(values) and 0 <= min(ids) <= max(ids) < 16 * len(ids):
+        flat = array("B" if max(values) < 256 else "I", [0]) * (max(ids) + 1)
+        for id_, value in zip(ids, values, strict=True):
+            flat[id_] = value
+
+    def look_up(keys: list[Any]) -> Sequence[Any] | None:
+        try:
+            if flat is None or len(keys) < 2:
+                return [table[key] for key in keys]
+            found: Sequence[int] = operator.itemgetter(*keys)(flat)
+        except (LookupError, TypeError):
+            return None
+        return found if all(found) and min(keys) >= 0 else None
+
+    return look_up
 
 
 class IdLedger:

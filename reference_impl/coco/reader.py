@@ -27,7 +27,7 @@ from pipecert.reference_impl.coco.source import Source
 Progress = Callable[[int, int], None]
 
 _SECTIONS = ("images", "annotations", "categories")
-_TAIL_CHUNKS = 32
+_TAIL_CHUNKS = 64
 _ARRAY_FOLLOWS = re.compile(rb'"categories"\s*:\s*(?=\[)')
 
 

@@ -66,13 +66,16 @@ def rewrite(
 
 def _label_space(datasets: list[Dataset], request: Request) -> LabelSpace:
     def build(keep: Sequence[str] | None) -> LabelSpace:
-        return build_label_space(
-            [dataset.reader.categories for dataset in datasets],
-            merge_key=request.merge_key,
-            whitelists=request.whitelists,
-            category_maps=request.category_maps,
-            keep=keep,
-        )
+        try:
+            return build_label_space(
+                [dataset.reader.categories for dataset in datasets],
+                merge_key=request.merge_key,
+                whitelists=request.whitelists,
+                category_maps=request.category_maps,
+                keep=keep,
+            )
+        except ValueError as error:
+            raise CocoError(str(error)) from None
 
     if not request.allow_missing:
         available = build(None)

@@ -17,9 +17,9 @@ import msgspec
 from pipecert.reference_impl.coco.errors import CocoError
 from pipecert.reference_impl.coco.source import Source
 
-MAX_DEPTH = 100
+MAX_DEPTH = 500
 MAX_RECORD_BYTES = 64 << 20
-CHUNK_BYTES = 128 << 10
+CHUNK_BYTES = 64 << 10
 
 Decode = Callable[[bytes], list[Any] | None]
 _Stop = Literal["window", "end", "bad byte"]
@@ -36,7 +36,12 @@ _ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _parse = json.JSONDecoder().raw_decode
 
-skip_elements: Decode = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+class _Skipped(msgspec.Struct, gc=False):
+    """Any object."""
+
+
+skip_elements: Decode = msgspec.json.Decoder(list[_Skipped]).decode
 
 
 def nests_within(text: bytes, limit: int) -> bool:
@@ -105,8 +110,8 @@ class Scanner:
     ) -> Iterator[tuple[list[Any], int]]:
         """Yield the elements of the array at `offset` in lists, each with the offset reached.
 
-        `decode` gets a chunk as a JSON array, and may decline it by raising or returning None.
-        The elements are then parsed as plain values, and go through `adopt`.
+        `decode` gets a chunk as a JSON array, and accepts only objects. Where it raises or returns
+        None, the elements are parsed as plain values instead, and go through `adopt`.
         """
         found, offset = self.peek(offset + 1)
         if found == b"]":
@@ -129,15 +134,17 @@ class Scanner:
             return None
         for comma in _likely_cuts(window):
             chunk = b"".join((b"[", memoryview(window)[:comma], b"]"))
-            if not nests_within(chunk, MAX_DEPTH + 1):
-                continue
             try:
                 if not chunk.isascii():
                     chunk.decode()  # msgspec does not check the text that it skips.
-                elements = decode(chunk)
-            except (msgspec.MsgspecError, ValueError):
+                objects = decode(chunk)
+            except (msgspec.ValidationError, UnicodeDecodeError, RecursionError):
                 return None
-            return (elements, offset + comma + 1) if elements else None
+            except msgspec.DecodeError:
+                continue
+            if objects and _is_shallow(chunk, len(objects)):
+                return objects, offset + comma + 1
+            break
         return None
 
     def _careful_batch(self, offset: int) -> tuple[list[Any], int, bool]:
@@ -191,6 +198,12 @@ class Scanner:
 
 def _may_be_cut(error: json.JSONDecodeError) -> bool:
     return error.msg.startswith("Unterminated") or error.pos >= len(error.doc) - _LONGEST_TOKEN
+
+
+def _is_shallow(array: bytes, objects: int) -> bool:
+    """Most chunks have too few brackets to nest too deep, and `replace` counts at memory speed."""
+    openings = len(array) - len(array.replace(b"[", b"").replace(b"{", b""))
+    return openings - objects <= MAX_DEPTH or nests_within(array, MAX_DEPTH + 1)
 
 
 def _is_too_deep(value: str) -> bool:

@@ -1,0 +1,149 @@
+"""Filtering and merging a file the size of COCO train2017, beside the standard library and hotcoco.
+
+Each way runs in a process of its own, imports included, and must write the same number of
+annotations. The run needs 3 GB of disk and 6 GB of memory; `--ten-times` needs 18 GB of disk more.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measuring import Cost, measure, print_table
+
+KEEP = [f"class_{id_}" for id_ in range(1, 11)]
+
+
+def stdlib_filter(source: str, output: str) -> int:
+    with Path(source).open() as file:
+        coco = json.load(file)
+    coco["categories"] = [c for c in coco["categories"] if c["name"] in KEEP]
+    kept = {category["id"] for category in coco["categories"]}
+    coco["annotations"] = [a for a in coco["annotations"] if a["category_id"] in kept]
+    with Path(output).open("w") as file:
+        json.dump(coco, file)
+    return len(coco["annotations"])
+
+
+def hotcoco_filter(source: str, output: str) -> int:
+    from hotcoco import COCO
+
+    coco = COCO(source)
+    kept = coco.filter(cat_ids=coco.get_cat_ids(cat_nms=KEEP), drop_empty_images=False)
+    kept.save(output)
+    return len(kept.get_ann_ids())
+
+
+def our_filter(source: str, output: str) -> int:
+    from pipecert.reference_impl.coco import filter_file
+
+    return filter_file(source, output, KEEP).annotations
+
+
+def our_cached_filter(source: str, output: str) -> None:
+    from pipecert.reference_impl import write_filtered_json
+
+    write_filtered_json(Path(source), KEEP, workdir=Path(output).with_name("cache"))
+
+
+def stdlib_merge(first: str, second: str, output: str) -> int:
+    images, annotations, class_ids = [], [], {}
+    for source in (first, second):
+        with Path(source).open() as file:
+            coco = json.load(file)
+        new_class = {
+            c["id"]: class_ids.setdefault(c["name"], len(class_ids) + 1) for c in coco["categories"]
+        }
+        new_image = {}
+        for image in coco["images"]:
+            old_id, image["id"] = image["id"], len(images) + 1
+            new_image[old_id] = image["id"]
+            images.append(image)
+        for annotation in coco["annotations"]:
+            annotation["id"] = len(annotations) + 1
+            annotation["image_id"] = new_image[annotation["image_id"]]
+            annotation["category_id"] = new_class[annotation["category_id"]]
+            annotations.append(annotation)
+    categories = [{"id": id_, "name": name} for name, id_ in class_ids.items()]
+    with Path(output).open("w") as file:
+        json.dump({"images": images, "annotations": annotations, "categories": categories}, file)
+    return len(annotations)
+
+
+def our_merge(first: str, second: str, output: str) -> int:
+    from pipecert.reference_impl.coco import merge_files
+
+    return merge_files([first, second], output).annotations
+
+
+def our_inspect(source: str, _output: str) -> int:
+    from pipecert.reference_impl.coco import inspect_files
+
+    return inspect_files([source]).files[0].annotations
+
+
+def cost_of(way, *sources: Path) -> Cost:
+    output = sources[0].with_name("output.json")
+    code = f"import sys, benchmarks.coco_files as b; print(b.{way.__name__}(*sys.argv[1:]))"
+    cost = measure([sys.executable, "-c", code, *map(str, sources), str(output)])
+    output.unlink(missing_ok=True)
+    return cost
+
+
+def compare(title: str, ways: list, *sources: Path) -> Cost:
+    """Print each way's cost, and its CPU time as a multiple of the first's."""
+    costs = [(name, cost_of(way, *sources)) for name, way in ways]
+    ours = costs[0][1]
+    if len({cost.output.strip() for _, cost in costs} - {"None"}) > 1:
+        sys.exit(f"the ways disagree: {costs}")
+    rows = [
+        (name, f"{cost.cpu:.2f}", f"{cost.cpu / ours.cpu:.2f}", f"{cost.peak_mib:.0f}")
+        for name, cost in costs
+    ]
+    print_table([title, "CPU s", "Times pipecert's", "Peak MiB"], rows)
+    return ours
+
+
+def make(path: Path, scale: float, seed: int) -> Path:
+    """In another process, since a child's peak memory starts at its parent's."""
+    options = [str(path), f"--scale={scale}", f"--seed={seed}"]
+    measure([sys.executable, "-m", "benchmarks.make_coco", *options])
+    return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0, help="size relative to train2017")
+    parser.add_argument("--ten-times", action="store_true", help="also run at ten times the size")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        first, second = (make(Path(folder, f"{seed}.json"), args.scale, seed) for seed in (0, 1))
+        filters = [
+            ("pipecert", our_filter),
+            ("pipecert, into the cache", our_cached_filter),
+            ("pipecert, from the cache", our_cached_filter),
+            ("hotcoco", hotcoco_filter),
+            ("json.load and json.dump", stdlib_filter),
+        ]
+        filtering = compare("Keep 10 of 80 classes", filters, first)
+        merges = [("pipecert", our_merge), ("json.load and json.dump", stdlib_merge)]
+        merging = compare("Merge two files", merges, first, second)
+        compare("Inspect one file", [("pipecert", our_inspect)], first)
+        if args.ten_times:
+            first, second = (
+                make(path, 10 * args.scale, int(path.stem)) for path in (first, second)
+            )
+            jobs = [
+                ("filter", filtering, cost_of(our_filter, first)),
+                ("merge", merging, cost_of(our_merge, first, second)),
+            ]
+            rows = [
+                (job, f"{large.cpu:.1f}", f"{large.cpu / usual.cpu:.1f}", f"{large.peak_mib:.0f}")
+                for job, usual, large in jobs
+            ]
+            print_table(["Ten times the size", "CPU s", "Growth", "Peak MiB"], rows)
+
+
+if __name__ == "__main__":
+    main()

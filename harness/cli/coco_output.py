@@ -1,0 +1,205 @@
+"""What `filter`, `merge` and `inspect` share: options, errors, a progress bar and tables."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pipecert.harness.errors import UsageError
+from pipecert.harness.failure_text import printable
+from pipecert.reference_impl.coco import CocoError, Summary
+from pipecert.reference_impl.coco.reader import CocoReader, Progress
+
+JSON_SCHEMA = 1
+MOST_ROWS = 100
+
+
+def add_writing_options(parser: argparse.ArgumentParser, *, keep_required: bool) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
+    keep = parser.add_mutually_exclusive_group(required=keep_required)
+    keep.add_argument(
+        "--keep",
+        action="extend",
+        nargs="+",
+        metavar="NAME",
+        help="the classes to keep, in label order, apart by spaces or commas",
+    )
+    keep.add_argument("--keep-from", type=Path, metavar="FILE", help="the same, one name a line")
+    switches = {
+        "--allow-missing": "accept names that no source has, as classes without annotations",
+        "--drop-dangling": "drop annotations whose image or class is not declared",
+        "--drop-empty-images": "drop images that are left without annotations",
+        "--json": "print the summary as JSON",
+    }
+    for flag, purpose in switches.items():
+        add(flag, action="store_true", help=purpose)
+
+
+def names_to_keep(
+    args: argparse.Namespace, sources: Sequence[Path], new_names: Iterable[object] = ()
+) -> list[str] | None:
+    if args.keep_from is not None:
+        names = _read_names(args.keep_from)
+    elif args.keep is not None:
+        names = split_names(args.keep, sources, new_names)
+    else:
+        return None
+    if not names:
+        raise UsageError("name at least one class to keep")
+    return names
+
+
+def split_names(
+    words: Sequence[str], sources: Sequence[Path], new_names: Iterable[object] = ()
+) -> list[str]:
+    """Split at commas, but not a word that is a class as it stands, such as "bat, baseball"."""
+    known = set(new_names)
+    if any("," in word for word in words):
+        for source in sources:
+            with CocoReader(source) as reader:
+                known.update(category["name"] for category in reader.categories)
+    names = []
+    for word in words:
+        whole = word in known or "," not in word
+        names += [word] if whole else [part.strip() for part in word.split(",")]
+    return [name for name in names if name]
+
+
+def _read_names(path: Path) -> list[str]:
+    try:
+        content = path.read_bytes()
+        text = content.decode(json.detect_encoding(content))
+    except (OSError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+@contextlib.contextmanager
+def working(action: str, output: Path | None = None) -> Iterator[Progress | None]:
+    """Show a bar on a terminal, clean up when terminated, and turn refusals into usage errors."""
+    try:
+        with _exit_on_sigterm(), _progress_bar(action) as progress:
+            yield progress
+    except CocoError as error:
+        raise UsageError(str(error)) from None
+    except OSError as error:
+        what = f"{output}: cannot be written" if output else f"{action} failed"
+        raise UsageError(f"{what}: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def _exit_on_sigterm() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextlib.contextmanager
+def _progress_bar(action: str) -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    columns = [*progress.Progress.get_default_columns(), progress.DownloadColumn()]
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(action, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def show(lines: Iterable[str]) -> None:
+    """Print text that holds users' names, on any terminal, and into `head` too."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = "\n".join(map(_one_line, lines))
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def show_json(fields: dict[str, object]) -> None:
+    show(json.dumps({"schema": JSON_SCHEMA, **fields}, indent=2).splitlines())
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    """The first column to the left, and the others to the right."""
+    from rich.cells import cell_len
+
+    cells = [[_one_line(str(cell)) for cell in row] for row in (header, *rows[:MOST_ROWS])]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        others = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+        yield "  ".join([row[0] + gaps[0], *others]).rstrip()
+    if len(rows) > MOST_ROWS:
+        yield f"and {len(rows) - MOST_ROWS:,} more; --json lists them all"
+
+
+def report(summary: Summary, output: Path, as_json: bool) -> None:
+    """Print the classes before and after."""
+    if as_json:
+        show_json({"output": str(output), **dataclasses.asdict(summary)})
+        return
+    sources = summary.sources
+    if len(sources) == 1:
+        key, before = [], ["id before", "before"]
+    else:
+        key = [*(f"[{number}] {source.path}" for number, source in enumerate(sources, 1)), ""]
+        before = [f"in [{number}]" for number in range(1, len(sources) + 1)]
+    images = sum(source.images for source in sources)
+    annotations = sum(source.annotations for source in sources)
+    total = (
+        f"Wrote {output}: {len(summary.classes):,} classes, {summary.images:,} of {images:,} "
+        f"images, {summary.annotations:,} of {annotations:,} annotations."
+    )
+    show([*key, *table(["class", *before, "id after", "after"], _class_rows(summary)), "", total])
+    for warning in summary.warnings:
+        print(_one_line(f"warning: {warning}"), file=sys.stderr)
+
+
+def _class_rows(summary: Summary) -> list[list[object]]:
+    """A row for each class of the output, then one for each name that was dropped."""
+    sources = summary.sources
+    counts: dict[int | str, list[int | None]] = {}
+    names: dict[int | str, dict[str, None]] = {}
+    ids: dict[int | str, list[str]] = {}
+    for label in range(len(summary.classes)):
+        counts[label] = [None] * len(sources)
+    for index, source in enumerate(sources):
+        for entry in source.classes:
+            row = entry.name if entry.label is None else entry.label
+            cells = counts.setdefault(row, [None] * len(sources))
+            cells[index] = (cells[index] or 0) + entry.annotations
+            names.setdefault(row, {})[entry.name] = None
+            ids.setdefault(row, []).append(str(entry.id))
+    rows: list[list[object]] = []
+    for row, cells in counts.items():
+        before = ["-" if count is None else f"{count:,}" for count in cells]
+        if len(sources) == 1:
+            before.insert(0, ",".join(ids.get(row, "-")))
+        if isinstance(row, str):
+            rows.append([row, *before, "-", "dropped"])
+            continue
+        after = summary.classes[row]
+        parts = list(names.get(row, [after.name]))
+        title = after.name if parts == [after.name] else f"{after.name} (from {', '.join(parts)})"
+        rows.append([title, *before, after.id, f"{after.annotations:,}"])
+    return rows

@@ -1,0 +1,29 @@
+"""`pipecert filter`: keep some classes of a COCO file."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from pipecert.harness.cli.coco_output import add_writing_options, names_to_keep, report, working
+from pipecert.reference_impl.coco import filter_file
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, help="a COCO instances file")
+    add_writing_options(parser, keep_required=True)
+
+
+def run(args: argparse.Namespace) -> int:
+    with working("Filtering", args.output) as progress:
+        summary = filter_file(
+            args.source,
+            args.output,
+            names_to_keep(args, [args.source]) or [],
+            drop_dangling=args.drop_dangling,
+            drop_empty_images=args.drop_empty_images,
+            allow_missing=args.allow_missing,
+            progress=progress,
+        )
+    report(summary, args.output, args.json)
+    return 0
