@@ -1,1 +1,192 @@
-"""The detectron2 suite."""
+"""The pipeline's output goes through detectron2's real catalogs, loader, models and evaluator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from pipecert.harness.checks import check
+from pipecert.harness.coco import filter_inputs, merge_inputs
+from pipecert.harness.coco.building import Coco, sketches
+from pipecert.harness.coco.cases import FilterCase, MergeCase
+from pipecert.harness.coco.judging import (
+    filter_findings,
+    merge_findings,
+    raise_first,
+    warn_of_id_zero,
+)
+from pipecert.harness.coco.outputs import merged, new_source
+from pipecert.harness.data import DataSample
+from pipecert.harness.errors import Inconclusive
+from pipecert.harness.models import feed_cases, scoring
+from pipecert.harness.models.feed_cases import FeedCase, ScoringCase
+from pipecert.harness.models.routes import ARCHITECTURES, DATA_HOOKS, FILE_HOOKS, MAPPING_HOOKS
+from pipecert.harness.probes import Exact, Observation, probe
+from pipecert.harness.run import Run
+
+_LIBRARIES = ("torch", "detectron2")
+
+
+def _boxes_only(coco: Coco) -> Coco:
+    """detectron2 rewrites masks and keypoints as it loads them, so they are not compared."""
+    kept = ("id", "image_id", "category_id", "bbox", "iscrowd")
+    return {**coco, "annotations": [{key: a[key] for key in kept} for a in coco["annotations"]]}
+
+
+@check(
+    "a merged dataset reaches the trainer with the right labels and boxes",
+    hooks=["merge_datasets"],
+    libraries=_LIBRARIES,
+    cases=merge_inputs.merge_cases,
+    examples=30,
+    pinned=merge_inputs.pinned_configurations,
+    from_data=merge_inputs.data_merges,
+)
+def merged_labels(run: Run, case: MergeCase) -> None:
+    """The merge is registered in the real catalogs and read by `get_detection_dataset_dicts`.
+    Each object must arrive with its box, under a label that `thing_classes` names rightly."""
+    from pipecert.harness.models import catalogs
+
+    case = replace(case, datasets=[catalogs.without_refused(coco) for coco in case.datasets])
+    result = loaded = merged(run, case)
+    if catalogs.is_loadable(result):
+        files = [new_source(run, result)]
+        loaded = catalogs.as_coco(*catalogs.load_together(files, "merge_datasets"))
+    expected = replace(case, datasets=[_boxes_only(coco) for coco in case.datasets])
+    raise_first(merge_findings(expected, loaded, run.traits), "labels", "annotations")
+    if not loaded["annotations"]:
+        raise Inconclusive("no annotation is left to load")
+
+
+@check(
+    "filtered files can be trained on together, with the right labels and boxes",
+    hooks=["write_filtered_json"],
+    libraries=_LIBRARIES,
+    cases=lambda shape: filter_inputs.filter_cases(shape, min_sources=2, max_sources=3),
+    examples=30,
+    pinned=filter_inputs.pinned_filters,
+    from_data=filter_inputs.data_filters,
+)
+def filtered_labels(run: Run, case: FilterCase) -> None:
+    """The files of one `keep` list are registered and listed together, as in `DATASETS.TRAIN`.
+    detectron2 refuses them if their class lists differ. With `shared_label_space=False`, each is
+    loaded alone."""
+    from pipecert.harness.models import catalogs
+
+    sources = [catalogs.without_refused(source) for source in case.sources]
+    outputs = catalogs.filtered_files(run, sources, case.keep)
+    arrived = [coco for _, coco in outputs]
+    usable = [i for i, coco in enumerate(arrived) if catalogs.is_loadable(coco)]
+    groups = [usable] if run.traits.shared_label_space else [[i] for i in usable]
+    for group in filter(None, groups):
+        files = [outputs[i][0] for i in group]
+        names, records = catalogs.load_together(files, "write_filtered_json")
+        for i in group:
+            count = len(arrived[i]["images"])
+            arrived[i], records = catalogs.as_coco(names, records[:count]), records[count:]
+    for source, coco in zip(sources, arrived, strict=True):
+        findings = filter_findings(_boxes_only(source), case.keep, coco, run.traits)
+        raise_first(findings, "labels", "annotations")
+    if not any(coco["annotations"] for coco in arrived):
+        raise Inconclusive("no annotation is left to load")
+
+
+@check(
+    "mapped batches hold labels, boxes and pixels that a model can learn from",
+    hooks=MAPPING_HOOKS,
+    libraries=_LIBRARIES,
+    cases=feed_cases.feed_cases,
+    examples=8,
+    pinned=feed_cases.pinned_mappings,
+    from_data=feed_cases.data_feeds,
+)
+def mapped_targets(run: Run, case: FeedCase) -> None:
+    """The models train without complaint on a label out of range, on boxes that are empty,
+    normalised or outside the image, and on pixels in the wrong range."""
+    from pipecert.harness.models import feeding, targets
+
+    hook = str(case.mapping_hook)
+    feed = targets.feed_of(run, case)
+    batches = feeding.mapped_batches(run, feed.records, 4, batch_size=2, hook=hook, seed=0)
+    items = [item for batch in batches for item in batch]
+    targets.check_labels(items, feed, hook)
+    targets.check_boxes(items, hook)
+    targets.check_finite_pixels(items, hook)
+    if not any(case.image_files):
+        targets.check_painted_range(items, run.traits, hook)
+
+
+@check(
+    "GeneralizedRCNN and RetinaNet train and predict on the pipeline's batches",
+    hooks=DATA_HOOKS,
+    libraries=_LIBRARIES,
+    cases=feed_cases.feed_cases,
+    examples=4,
+    pinned=feed_cases.pinned_feeds,
+    from_data=feed_cases.data_feeds,
+)
+def models_run(run: Run, case: FeedCase) -> None:
+    """Each tiny model takes a training step with finite losses, with mask and keypoint heads
+    where the batch has such targets, and predicts in the pixels of the original image."""
+    from pipecert.harness.models import feeding, targets
+
+    feed = targets.feed_of(run, case)
+    (batch,) = feeding.train_batches(run, feed.records, 1, through=case.mapping_hook)
+    inputs = feeding.eval_inputs(run, feed.records[:2], through=case.mapping_hook)
+    if not inputs:
+        raise Inconclusive("the validation loader gave no image")
+    for architecture in ARCHITECTURES:
+        targets.train_and_predict(architecture, feed, batch, inputs)
+
+
+@check(
+    "perfect predictions score AP 100 on the pipeline's own files",
+    hooks=FILE_HOOKS,
+    libraries=_LIBRARIES,
+    cases=feed_cases.file_cases,
+    examples=8,
+    pinned=feed_cases.pinned_files,
+    from_data=feed_cases.data_files,
+)
+def file_scores(run: Run, case: FeedCase) -> None:
+    """The objects that detectron2 loads are handed to its `COCOEvaluator` as predictions.
+    An annotation id of 0, or a missing `area`, is repaired first and reported as a warning."""
+    from pipecert.harness.models import catalogs
+
+    hook = str(case.file_hook)
+    if hook == "merge_datasets":
+        outputs = [merged(run, MergeCase(case.datasets))]
+    else:
+        sources = [coco for coco in case.datasets if coco["images"]]
+        outputs = [coco for _, coco in catalogs.filtered_files(run, sources, case.keep)]
+    for coco in outputs:
+        warn_of_id_zero(run, hook, case.datasets, coco)
+    scored = [scoring.check_evaluator_score(run, hook, coco) for coco in outputs]
+    if not any(scored):
+        raise Inconclusive("no object is left to find")
+
+
+@check(
+    "perfect predictions, mapped back, score AP 100 on each source dataset",
+    hooks=["to_dataset_ids"],
+    cases=feed_cases.scoring_cases,
+    examples=25,
+    pinned=feed_cases.pinned_scorings,
+    from_data=feed_cases.data_scorings,
+)
+def source_scores(run: Run, case: ScoringCase) -> None:
+    """The labels are those of the pipeline's `merge_datasets`. Without that hook, classes may be
+    in first-seen or sorted order. Only labels that the source has are asked for."""
+    scoring.check_source_scores(run, case)
+
+
+@probe(hook="to_dataset_ids")
+def dataset_ids(run: Run, _data: Sequence[DataSample]) -> Iterator[tuple[str, Observation]]:
+    # Both datasets have every class, so each label has an id whatever the order of the merge.
+    first = {0: "cat", 3: "dog", 7: "zebra"}
+    second = first if run.traits.merge_key == "id" else {1: "zebra", 2: "cat", 90: "dog"}
+    case = MergeCase(sketches(first, second))
+    for index, name in enumerate("AB"):
+        ids = scoring.dataset_ids(run, case, index, [0, 1, 2])
+        yield f"the ids of labels 0, 1 and 2 in dataset {name}", Exact(ids)

@@ -3,45 +3,65 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from detectron2.data import DatasetCatalog, MetadataCatalog, get_detection_dataset_dicts
 from detectron2.data.datasets import register_coco_instances
 
-from pipecert.harness.errors import Violation
+from pipecert.harness.coco.building import Coco
+from pipecert.harness.coco.outputs import filtered_path, new_source, read_file
+from pipecert.harness.errors import Inconclusive, Violation
 from pipecert.harness.models.noise import silence_libraries
 from pipecert.harness.painting import Record
+from pipecert.harness.run import Run
 
 silence_libraries()
 
 
-def write_coco(coco: Any, path: Path) -> Path:
-    """Write a COCO dict as JSON. numpy's numbers and arrays count as plain ones."""
-    try:
-        path.write_text(json.dumps(coco, default=_plain), encoding="utf-8")
-    except (TypeError, ValueError) as error:
-        raise Violation(
-            f"the merged dataset cannot be written as a COCO file: {error}",
-            cause="it holds something other than dicts, lists, text and numbers.",
-        ) from None
-    return path
+def is_loadable(coco: Coco) -> bool:
+    """detectron2 refuses a file with no image or no class, however rightly it came about."""
+    return bool(coco["images"] and coco["categories"])
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray) or hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, bytes):  # pycocotools gives RLE counts so.
-        return value.decode("ascii")
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Path):
-        return str(value)
-    raise TypeError(f"it holds a {type(value).__name__}")
+def without_refused(coco: Coco) -> Coco:
+    """`coco` without the annotations that detectron2 would itself refuse or drop."""
+
+    def is_taken(annotation: Record) -> bool:
+        polygons = annotation.get("segmentation")
+        has_polygons = polygons and isinstance(polygons, list)
+        if has_polygons and not any(len(p) >= 6 and len(p) % 2 == 0 for p in polygons):
+            return False
+        return not annotation.get("ignore")
+
+    return {**coco, "annotations": list(filter(is_taken, coco["annotations"]))}
+
+
+def filtered_files(
+    run: Run, sources: Sequence[Coco], keep: Sequence[str]
+) -> list[tuple[Path, Coco]]:
+    """Filter every source, and only then read the files, as a trainer does."""
+    paths = [filtered_path(run, new_source(run, source), list(keep)) for source in sources]
+    return [(path, read_file(path)) for path in paths]
+
+
+def as_coco(class_names: Sequence[str], records: Sequence[Record]) -> Coco:
+    """The classes, images and boxes that loaded records give a trainer."""
+    keys = ("file_name", "width", "height")
+    annotations = [
+        {
+            "image_id": number,
+            **{key: a[key] for key in ("category_id", "bbox", "iscrowd") if key in a},
+        }
+        for number, record in enumerate(records)
+        for a in record["annotations"]
+    ]
+    return {
+        "categories": [{"id": label, "name": name} for label, name in enumerate(class_names)],
+        "images": [{"id": n, **{key: r[key] for key in keys}} for n, r in enumerate(records)],
+        "annotations": [{"id": n, **a} for n, a in enumerate(annotations, 1)],
+    }
 
 
 @contextlib.contextmanager
@@ -60,6 +80,8 @@ def registered(files: Sequence[Path]) -> Iterator[list[str]]:
 
 def load_together(files: Sequence[Path], hook: str) -> tuple[list[str], list[Record]]:
     """The class names and all records of `hook`'s files, listed in one `DATASETS.TRAIN`."""
+    if not files:
+        raise Inconclusive(f"{hook} rightly leaves no image or no class, which detectron2 refuses")
     with registered(files) as names:
         try:
             records = get_detection_dataset_dicts(names, filter_empty=False)
@@ -72,7 +94,7 @@ def load_together(files: Sequence[Path], hook: str) -> tuple[list[str], list[Rec
                 said = said.replace(name, file.name).replace(str(file), file.name)
             raise Violation(
                 f"detectron2 cannot load the output of {hook}: {said}",
-                cause="an id is repeated or dangles, or a key that detectron2 reads is missing.",
+                cause="a field that detectron2 reads is missing, or has a value that it refuses.",
             ) from None
         return list(MetadataCatalog.get(names[0]).thing_classes), records
 

@@ -12,8 +12,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,18 +24,28 @@ from detectron2.data.samplers import TrainingSampler
 from detectron2.structures import Boxes, Instances
 
 from pipecert.harness.checks import brief
+from pipecert.harness.coco.building import Coco
+from pipecert.harness.coco.cases import MergeCase
+from pipecert.harness.coco.outputs import merged, new_source
 from pipecert.harness.errors import Inconclusive, NotApplicable, Violation
 from pipecert.harness.models import pixels
-from pipecert.harness.models.catalogs import load_together, write_coco
+from pipecert.harness.models.catalogs import (
+    filtered_files,
+    is_loadable,
+    load_together,
+    without_refused,
+)
 from pipecert.harness.models.routes import FILE_HOOKS, MAPPING_HOOKS, first_of
 from pipecert.harness.painting import Record
+from pipecert.harness.ranks import on_every_rank, seed_as_trainer
 from pipecert.harness.run import Run
 from pipecert.harness.traits import Traits
 
-Coco = dict[str, Any]
 Item = dict[str, Any]
 
 _MAPPING_TRIES = 20
+_FIXED_BATCH = 32  # The largest that a loader which is told no batch size is likely to use.
+_INPUT_KEYS = ("image", "instances", "height", "width", "image_id", "file_name")
 
 
 @dataclass(frozen=True)
@@ -65,54 +74,33 @@ def fed(
     """Load `datasets` through the hook `through`, or the first of `FILE_HOOKS` that exists.
 
     `keep` is for the filter, and defaults to every class. With no such hook, or a filter without
-    a shared label space, only the first dataset is used.
+    a shared label space, only the first dataset with annotations is used.
     """
     hook = through or first_of(run.shape, FILE_HOOKS)
+    datasets = [without_refused(dataset) for dataset in datasets]
+    with_objects = [d for d in datasets if d["annotations"]]
     if hook == "merge_datasets":
-        nothing = [None] * len(datasets)
-        merged = run.call(
-            hook,
-            datasets=copy.deepcopy(list(datasets)),
-            whitelists=nothing,
-            category_maps=[*nothing],
-        )
-        files = [merged_file(run, merged)]
+        result = merged(run, MergeCase(datasets))
+        outputs = [(new_source(run, result), result)]
     elif hook == "write_filtered_json":
         if keep is None:
             keep = list(dict.fromkeys(c["name"] for d in datasets for c in d["categories"]))
-        datasets = datasets if run.traits.shared_label_space else datasets[:1]
-        files = [filtered_file(run, dataset, keep) for dataset in datasets]
+        sources = with_objects if run.traits.shared_label_space else with_objects[:1]
+        outputs = filtered_files(run, sources, keep)
     else:
-        datasets = datasets[:1]
-        files = [write_coco(datasets[0], run.new_folder() / "source.json")]
+        outputs = [(new_source(run, dataset), dataset) for dataset in with_objects[:1]]
+    files = [path for path, coco in outputs if is_loadable(coco)]
     class_names, records = load_together(files, hook or "the source")
-    return with_images(run, class_names, records, datasets, image_files, most)
+    return _with_images(run, class_names, records, datasets, image_files, most)
 
 
-def merged_file(run: Run, merged: Any) -> Path:
-    """Write what `merge_datasets` returned."""
-    if not isinstance(merged, Mapping):
-        raise _wrong_type("merge_datasets", merged, "a COCO dict")
-    lists = {key: merged[key] for key in ("images", "annotations", "categories") if key in merged}
-    return write_coco(lists, run.new_folder() / "merged.json")
-
-
-def filtered_file(run: Run, source: Coco, keep: Sequence[str]) -> Path:
-    """Write `source`, and return the file that `write_filtered_json` makes of it."""
-    path = write_coco(source, run.new_folder() / "source.json")
-    result = run.call("write_filtered_json", source=path, keep=list(keep))
-    if not isinstance(result, str | os.PathLike) or not Path(result).is_file():
-        raise _wrong_type("write_filtered_json", result, "the path of a file")
-    return Path(result)
-
-
-def with_images(
+def _with_images(
     run: Run,
     class_names: list[str],
     records: Sequence[Record],
     datasets: Sequence[Coco],
-    image_files: Sequence[Mapping[int, Path]] = (),
-    most: int | None = None,
+    image_files: Sequence[Mapping[int, Path]],
+    most: int | None,
 ) -> Feed:
     """Give up to `most` trainable records the source's own image, or else a stand-in."""
     usable = [r for r in records if any(not a.get("iscrowd") for a in r["annotations"])][:most]
@@ -177,22 +165,19 @@ def mapped_batches(
 ) -> list[list[Item]]:
     """`count` training batches just as `hook` gives them, or detectron2's mapper for `None`."""
     # A loader that drops short batches, or groups by shape, needs enough images to fill one.
-    laps = -(-2 * batch_size // len(records))
+    needed = 2 * batch_size if run.shape.names("make_loader", "batch_size") else _FIXED_BATCH
+    laps = -(-needed // len(records)) if hook == "make_loader" else 1
     given = [
         {**copy.deepcopy(record), "image_id": record["image_id"] + lap * len(records)}
         for lap in range(laps)
         for record in records
     ]
     if hook == "make_loader":
-        loader = _team_loader(run, given, True, batch_size, seed)
         batches: list[Any] = []
-        while len(batches) < count:  # A finite loader is one epoch.
-            with run.inside(hook):
-                epoch = list(itertools.islice(loader, count - len(batches)))
-            if not epoch and batches:
-                loader = _team_loader(run, given, True, batch_size, seed + len(batches))
-                with run.inside(hook):
-                    epoch = list(itertools.islice(loader, count - len(batches)))
+        while len(batches) < count:  # A finite loader gives one epoch.
+            epoch = _loaded(run, given, True, count - len(batches), batch_size, seed + len(batches))
+            if not epoch and not run.shape.names(hook, "batch_size"):
+                raise Inconclusive("there are too few images to fill one of make_loader's batches")
             if not epoch:
                 raise Violation(
                     f"make_loader gave no training batch of {batch_size} from {len(given)} images",
@@ -217,9 +202,7 @@ def eval_inputs(run: Run, records: Sequence[Record], *, through: str | None = No
     if hook is None or not run.shape.names(hook, "is_train"):
         return [pixels.for_tiny_model(_plain_mapper(False)(r), Traits()) for r in records]
     if hook == "make_loader":
-        loader = _team_loader(run, copy.deepcopy(list(records)), False, 1, 0)
-        with run.inside(hook):
-            batches = list(itertools.islice(loader, len(records)))
+        batches = _loaded(run, records, False, len(records), 1, 0)
     else:
         batches = [[_mapped(run, record, False)] for record in records]
     items = [item for batch in batches for item in _well_formed(run, batch, hook, False)]
@@ -241,12 +224,22 @@ def _mapped(run: Run, record: Record, is_train: bool) -> Any:
     raise Inconclusive("map_record kept returning None")
 
 
-def _team_loader(
-    run: Run, records: list[Record], is_train: bool, batch_size: int, seed: int
-) -> Iterable[Any]:
-    settings = {"batch_size": batch_size, "workers": 0, "rank": 0, "world_size": 1, "seed": seed}
-    loader: Iterable[Any] = run.call("make_loader", records=records, is_train=is_train, **settings)
-    return loader
+def _loaded(
+    run: Run, records: Sequence[Record], is_train: bool, most: int, batch_size: int, seed: int
+) -> list[list[Item]]:
+    settings = {"is_train": is_train, "batch_size": batch_size, "workers": 0, "seed": seed}
+    return on_every_rank(run, "make_loader", 1, _load_on_rank, records, most, settings)[0]
+
+
+def _load_on_rank(
+    run: Run, rank: int, world_size: int, records: Sequence[Record], most: int, settings: Item
+) -> list[list[Item]]:
+    hook, given = "make_loader", copy.deepcopy(list(records))
+    seed_as_trainer(run, settings["seed"], rank)
+    loader = run.call(hook, records=given, rank=rank, world_size=world_size, **settings)
+    with run.inside(hook):
+        batches = list(itertools.islice(loader, most))
+    return [_well_formed(run, batch, hook, settings["is_train"]) for batch in batches]
 
 
 def _well_formed(run: Run, batch: Any, hook: str | None, is_train: bool) -> list[Item]:
@@ -263,7 +256,7 @@ def _well_formed(run: Run, batch: Any, hook: str | None, is_train: bool) -> list
             raise _wrong_type(hook, found, "an `image` tensor of shape (3, H, W)")
         if is_train:
             _require_targets(run, item.get("instances"), hook)
-    return [dict(item) for item in batch]
+    return [{key: item[key] for key in _INPUT_KEYS if key in item} for item in batch]
 
 
 def _require_targets(run: Run, instances: Any, hook: str) -> None:

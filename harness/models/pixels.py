@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from detectron2.structures import BitMasks, Boxes, BoxMode, Instances, Keypoints, PolygonMasks
+from PIL import Image
 from torch.nn import functional
 
 from pipecert.harness.painting import Record, paint, xywh_of
@@ -29,6 +30,12 @@ def with_stand_in(
     boxes = [(colour, _fitted_box(box, scale, width, height)) for colour, box in objects]
     paint(width, height, boxes).save(path, compress_level=1)
     return _fitted(record, path, width, height)
+
+
+def with_flat_image(record: Record, grey: int, path: Path) -> Record:
+    """The record with an image of one grey value."""
+    Image.new("RGB", (record["width"], record["height"]), (grey,) * 3).save(path, compress_level=1)
+    return {**record, "file_name": str(path)}
 
 
 def with_real_image(record: Record, path: Path) -> Record | None:
@@ -81,13 +88,15 @@ def as_bgr_255(image: torch.Tensor, traits: Traits) -> torch.Tensor:
     return pixels.flip(0) if traits.channel_order == "RGB" else pixels
 
 
-def for_tiny_model(item: Mapping[str, Any], traits: Traits) -> dict[str, Any]:
-    """A mapped input as BGR in 0..255, shrunk with its targets if it is large."""
+def for_tiny_model(
+    item: Mapping[str, Any], traits: Traits, size: tuple[int, int] | None = None
+) -> dict[str, Any]:
+    """A mapped input as BGR in 0..255, resized with its targets to `size`, or shrunk if large."""
     image = as_bgr_255(item["image"], traits)
     height, width = image.shape[1:]
     shrink = min(1.0, _LONGEST_SIDE / max(height, width))
-    size = max(1, round(height * shrink)), max(1, round(width * shrink))
-    if shrink < 1:
+    size = size or (max(1, round(height * shrink)), max(1, round(width * shrink)))
+    if size != (height, width):
         image = functional.interpolate(image[None], size, mode="bilinear")[0]
     fitted = {key: item[key] for key in ("height", "width", "image_id", "file_name") if key in item}
     if "instances" in item:
@@ -110,4 +119,4 @@ def _resized(given: Instances, old: tuple[int, int], new: tuple[int, int]) -> In
         )
     if isinstance(keypoints, Keypoints):
         targets.gt_keypoints = Keypoints(keypoints.tensor * torch.tensor([across, down, 1]))
-    return targets
+    return targets[targets.gt_boxes.nonempty() | ~given.gt_boxes.nonempty()]  # Slivers can vanish.

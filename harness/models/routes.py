@@ -1,10 +1,14 @@
-"""The hooks that data can pass through on its way to a model."""
+"""The hooks that data can pass through, and the models that it can reach."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from pipecert.harness.pipeline import Shape
+
+Architecture = Literal["GeneralizedRCNN", "RetinaNet"]
+ARCHITECTURES: tuple[Architecture, ...] = ("GeneralizedRCNN", "RetinaNet")
 
 FILE_HOOKS = ("merge_datasets", "write_filtered_json")
 MAPPING_HOOKS = ("make_loader", "map_record")

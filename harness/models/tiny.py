@@ -6,7 +6,7 @@ They take BGR pixels in 0..255. Importing this module imports torch and detectro
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from detectron2.config import CfgNode, get_cfg
@@ -16,10 +16,9 @@ from detectron2.utils.events import EventStorage
 from torch import nn
 
 from pipecert.harness.models.noise import silence_libraries
+from pipecert.harness.models.routes import ARCHITECTURES as ARCHITECTURES
+from pipecert.harness.models.routes import Architecture as Architecture
 from pipecert.reference_impl.qat import set_training
-
-Architecture = Literal["GeneralizedRCNN", "RetinaNet"]
-ARCHITECTURES: tuple[Architecture, ...] = ("GeneralizedRCNN", "RetinaNet")
 
 Batch = Sequence[Mapping[str, Any]]
 

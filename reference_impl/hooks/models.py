@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torch import nn
 
-__all__ = ["convert_qat", "prepare_qat", "validate"]
+__all__ = ["convert_qat", "prepare_qat", "to_dataset_ids", "validate"]
+
+
+def to_dataset_ids(
+    labels: Iterable[int],
+    dataset_index: int,
+    datasets: Sequence[Mapping[str, Any]],
+    workdir: Path | None = None,
+) -> list[int | None]:
+    """Each label's category id in one of the merged datasets, or `None` if it lacks the class."""
+    from pipecert.reference_impl import evaluation
+
+    return evaluation.to_dataset_ids(labels, dataset_index, datasets)
 
 
 def prepare_qat(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,14 +14,19 @@ from pipecert.reference_impl.qat import backend
 
 # Learnable fake-quantizers observe while `static_enabled` is set.
 _SWITCHES = ("observer_enabled", "static_enabled")
+_FAKE_QUANTIZER = re.compile(r"FakeQuant(ize|izer)?(Base)?$")
 
 
 def fake_quantizers(model: nn.Module) -> dict[str, nn.Module]:
-    """The model's fake-quantizers by name, whether they are torch's, torchao's or your own."""
+    """The model's fake-quantizers by name: torch's, torchao's, and your own.
+
+    Yours needs a `fake_quant_enabled` attribute, or a class name that ends in `FakeQuantize`.
+    """
     return {
         name: module
         for name, module in model.named_modules()
         if hasattr(module, "fake_quant_enabled")
+        or any(_FAKE_QUANTIZER.search(kind.__name__) for kind in type(module).__mro__)
     }
 
 
@@ -54,7 +60,7 @@ def frozen_for_validation(model: nn.Module) -> Iterator[None]:
     statistics = [
         (module, name, buffer.clone())
         for module, _ in modes
-        if hasattr(module, "calculate_qparams")
+        if hasattr(module, "calculate_qparams") or hasattr(module, "min_val")
         for name, buffer in module.named_buffers(recurse=False)
     ]
     try:

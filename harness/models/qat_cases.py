@@ -1,0 +1,118 @@
+"""The inputs of the qat checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from pipecert.harness.checks import Case
+from pipecert.harness.coco.shrinking import shorter
+from pipecert.harness.models.routes import ARCHITECTURES, Architecture
+from pipecert.harness.pipeline import Shape
+
+Pixels = Literal["painted", "noise", "black", "white", "grey", "mean", "one NaN"]
+Form = Literal["constant", "ramp", "positive ramp", "one element", "empty"]
+
+# Exact in float32, so that its mean is exact too, and its spread is zero.
+_SMALL_NEGATIVE = -3.814697265625e-05
+
+
+class ModelCase(Case):
+    """One of the tiny models."""
+
+    architecture: Architecture
+
+    def describe(self) -> str:
+        return f"model  {self.architecture}"
+
+
+class ImagesCase(ModelCase):
+    """A model, and the kind of images in each of its batches."""
+
+    batches: list[Pixels]
+
+    def describe(self) -> str:
+        return f"{super().describe()}      batches of images  {', '.join(self.batches)}"
+
+    def smaller(self) -> Iterator[Self]:
+        return (replace(self, batches=batches) for batches in shorter(self.batches, 1))
+
+
+class TensorsCase(ModelCase):
+    """Tensors for a model's observers. A ramp runs from `-value`, or half `value`, to `value`."""
+
+    tensors: list[tuple[Form, float]]
+
+    def describe(self) -> str:
+        return f"{super().describe()}      observers see  {self.in_words()}"
+
+    def in_words(self) -> str:
+        return ", then ".join(_in_words(*tensor) for tensor in self.tensors)
+
+    def smaller(self) -> Iterator[Self]:
+        return (replace(self, tensors=tensors) for tensors in shorter(self.tensors, 1))
+
+
+def _in_words(form: Form, value: float) -> str:
+    return {
+        "constant": f"a constant tensor of {value:.3g}",
+        "ramp": f"values from {-value:.3g} to {value:.3g}",
+        "positive ramp": f"values from {value / 2:.3g} to {value:.3g}",
+        "one element": f"a tensor whose one element is {value:.3g}",
+        "empty": "an empty tensor",
+    }[form]
+
+
+def both_models(_shape: Shape) -> Iterator[ModelCase]:
+    return map(ModelCase, ARCHITECTURES)
+
+
+def flat_images(_shape: Shape) -> Iterator[ImagesCase]:
+    # The first batch sets a moving average outright, so each flat kind must come first once.
+    yield ImagesCase("GeneralizedRCNN", ["black", "white", "painted"])
+    yield ImagesCase("GeneralizedRCNN", ["mean", "noise"])
+    yield ImagesCase("RetinaNet", ["grey", "black"])
+    yield ImagesCase("RetinaNet", ["mean", "painted"])
+
+
+def unlike_training(_shape: Shape) -> Iterator[ImagesCase]:
+    """Validation images that would move any observer."""
+    for architecture in ARCHITECTURES:
+        yield ImagesCase(architecture, ["noise", "black"])
+        yield ImagesCase(architecture, ["one NaN"])
+
+
+def edge_tensors(_shape: Shape) -> Iterator[TensorsCase]:
+    values = (_SMALL_NEGATIVE, 0.0, -1.0, 1.0, 0.1, -1000.0, 1e-12, -1e-12)
+    forms: tuple[Form, ...] = ("constant", "positive ramp", "ramp", "one element")
+    for form in forms:
+        for value in values:
+            yield from (TensorsCase(model, [(form, value)]) for model in ARCHITECTURES)
+
+
+def empty_tensors(_shape: Shape) -> Iterator[TensorsCase]:
+    for architecture in ARCHITECTURES:
+        yield TensorsCase(architecture, [("empty", 0.0)])
+        yield TensorsCase(architecture, [("ramp", 3.0), ("empty", 0.0)])
+
+
+_TENSOR = st.tuples(
+    st.sampled_from(["constant", "positive ramp", "ramp"]),
+    st.sampled_from([1.0, -1.0, 0.0, 50.0, -50.0, 0.01, -0.01, _SMALL_NEGATIVE]),
+)
+_SEQUENCES = st.builds(
+    TensorsCase, st.sampled_from(ARCHITECTURES), st.lists(_TENSOR, min_size=2, max_size=5)
+)
+
+
+def tensor_sequences(_shape: Shape) -> st.SearchStrategy[TensorsCase]:
+    return _SEQUENCES
+
+
+def range_jumps(_shape: Shape) -> Iterator[TensorsCase]:
+    for architecture in ARCHITECTURES:
+        for first, second in ((1.0, 50.0), (50.0, 1.0), (1.0, -1000.0), (-50.0, 0.0), (0.0, 0.0)):
+            yield TensorsCase(architecture, [("constant", first), ("constant", second)])

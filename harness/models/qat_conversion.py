@@ -1,0 +1,108 @@
+"""Judge the model that `convert_qat` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pipecert.harness.checks import brief
+from pipecert.harness.errors import HookError, Inconclusive, Violation
+from pipecert.harness.models import tiny
+from pipecert.harness.models.features import backbone_output, likeness
+from pipecert.harness.models.prepared import Prepared, batch_of, using_model_of
+from pipecert.harness.run import Run
+from pipecert.reference_impl import qat
+
+# Sound conversions give about 0.99. Only a gross loss is a failure.
+_SAME_FUNCTION = 0.6
+
+
+def converted(run: Run, subject: Prepared) -> nn.Module:
+    """What the hook makes of the model. It may change that in place."""
+    try:
+        model = run.call("convert_qat", model=subject.model)
+    except HookError as error:
+        if not run.shape.has("prepare_qat"):
+            error.cause += " It was given an eager model, since the pipeline has no prepare_qat."
+        raise
+    if not isinstance(model, nn.Module):
+        raise Violation(
+            f"convert_qat returned {brief(model, 60)}, which is not a model",
+            cause="the hook must return the model, also where it changes it in place.",
+        )
+    return model
+
+
+def check_conversion(run: Run, subject: Prepared) -> None:
+    """Raise unless the converted model is quantized, and predicts much as the prepared one."""
+    batch, name = batch_of("painted"), subject.architecture
+    with subject.running("inference"), qat.frozen_for_validation(subject.model):
+        expected_features = backbone_output(subject.model, batch)
+        expected = sum(map(len, tiny.predict(subject.model, batch)))
+    model = converted(run, subject)
+    if left := list(qat.fake_quantizers(model)):
+        raise Violation(
+            f"{len(left)} fake-quantizers are left in the converted {name}, first at {left[0]}",
+            cause="the converted copy is not the one returned, or conversion does not know some "
+            "layers, such as detectron2's own Conv2d.",
+        )
+    if not _is_quantized(model):
+        raise Violation(
+            f"the converted {name} has no integer weight and no quantized operation",
+            cause="the fake-quantizers are removed, and the layers stay in float.",
+        )
+    cause = "a quantized tensor meets a float layer or an addition, or the other way round."
+    with using_model_of(run, "convert_qat", f"inference of the converted {name}", cause):
+        if model.training:
+            qat.set_training(model, False)
+        features = backbone_output(model, batch)
+        found = tiny.predict(model, batch)
+        is_finite = all(i.scores.isfinite().all() for i in found)
+    if not expected:
+        raise Inconclusive("the prepared model detects nothing")
+    if not any(map(len, found)) or not is_finite:
+        raise Violation(
+            f"the prepared {name} has {expected} detections, and the converted one no valid one",
+            cause="a scale is zero or not finite, or the heads are lost in conversion.",
+        )
+    score = likeness(expected_features, features)
+    if score is not None and score < _SAME_FUNCTION:
+        raise Violation(
+            f"the converted {name} computes other features than the prepared one "
+            f"(correlation {score:.2f})",
+            cause="the trained weights or the observed ranges are lost before conversion.",
+        )
+
+
+def integer_weights(model: nn.Module) -> Iterator[Tensor]:
+    """The integer tensors of more than one dimension that the model stores."""
+    waiting: list[Any] = list(model.state_dict().values())
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, tuple | list):
+            waiting += value
+        elif hasattr(value, "__tensor_flatten__"):  # torchao's tensors wrap their integers.
+            waiting += [getattr(value, name) for name in value.__tensor_flatten__()[0]]
+        elif isinstance(value, Tensor) and value.dim() > 1 and _is_integer(value):
+            yield value
+
+
+def _is_integer(tensor: Tensor) -> bool:
+    return tensor.is_quantized or tensor.dtype in (torch.int8, torch.uint8, torch.int16)
+
+
+def _is_quantized(model: nn.Module) -> bool:
+    has_weights = next(integer_weights(model), None) is not None
+    return has_weights or any(map(_quantizes, model.modules()))
+
+
+def _quantizes(module: nn.Module) -> bool:
+    if isinstance(module, torch.fx.GraphModule):
+        calls = (node for node in module.graph.nodes if node.op == "call_function")
+        return any("quantize" in str(node.target) for node in calls)
+    if isinstance(module, torch.jit.ScriptModule):
+        return "quantize" in str(getattr(module, "inlined_graph", ""))
+    return type(module).__module__.startswith("torch.ao.nn.quantized")

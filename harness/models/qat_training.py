@@ -1,0 +1,192 @@
+"""Judge a prepared model in training, and its observers one by one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+
+import torch
+from torch import Tensor
+
+from pipecert.harness.errors import HookError, Inconclusive, NotApplicable, Violation
+from pipecert.harness.models import observers
+from pipecert.harness.models.features import backbone_output, likeness
+from pipecert.harness.models.observers import Unit
+from pipecert.harness.models.prepared import (
+    Item,
+    Prepared,
+    batch_of,
+    float_model,
+    using_model_of,
+)
+from pipecert.harness.models.qat_cases import TensorsCase
+from pipecert.harness.models.snapshots import Snapshot, shown
+from pipecert.harness.run import Run
+from pipecert.reference_impl.qat import fake_quantizers, set_training
+
+# Low enough for a ReLU6 in place of a ReLU. Other weights, or a lost norm, give far less.
+_SAME_FUNCTION = 0.8
+
+
+def check_quantizes(subject: Prepared) -> None:
+    """Raise unless a fake-quantizer rounds a tensor, with a scale that comes from data."""
+    with subject.recording() as seen:
+        subject.warm_up()
+    quantizers = fake_quantizers(subject.model)
+    called = [unit for unit in subject.units if unit.layer in quantizers and unit.layer in seen]
+    has = f"the prepared {subject.architecture} has {len(quantizers)} fake-quantizers"
+    if not called:
+        raise Violation(
+            f"{has}, but a training step calls none of them",
+            cause="they are attached to layers that the model's forward pass does not use.",
+        )
+    pairs = [seen[unit.layer] for unit in called]
+    if all(output is not None and torch.equal(given, output) for given, output in pairs):
+        raise Violation(
+            f"{has}, but none of them changes its input",
+            cause="fake quantization is switched off. If your trainer switches it on later, "
+            "do that in the hook too.",
+        )
+    is_learned = any(True for unit in called for _ in unit.module.parameters())
+    if all(unit.is_fresh for unit in called) and not is_learned:
+        raise Violation(
+            f"{has}, but no observer has a range after a training step",
+            cause="the observers are switched off, so every scale stays at 1.",
+        )
+
+
+def check_gradients(run: Run, subject: Prepared) -> None:
+    """Raise unless each kind of unit lets a gradient through."""
+    for original, like in subject.kinds:
+        unit, given = original.observing_copy(), like.clone().requires_grad_()
+        with _observing(run, unit, "its usual input"):
+            unit.module(like)
+            observers.update_stats(unit.module)
+            output = unit.module(given)
+            if output.requires_grad:
+                output.sum().backward()
+        if given.grad is None or not given.grad.any():
+            raise Violation(
+                f"no gradient passes {type(unit.module).__name__} at {unit.layer}",
+                cause="rounding has a gradient of zero, so it needs a straight-through estimator.",
+            )
+
+
+def check_same_function(subject: Prepared) -> None:
+    """Raise unless, with rounding off, the backbone computes what the float model's does."""
+    if not all(hasattr(m, "fake_quant_enabled") for m in fake_quantizers(subject.model).values()):
+        raise NotApplicable("the fake-quantizers have no switch")
+    observers.switch(subject.model, "fake_quant_enabled", False)
+    original, batch, best = float_model(subject.architecture), batch_of("painted"), -1.0
+    # Calibration moves the running statistics, and folding a norm drops the batch's: one of the
+    # two modes is untouched.
+    for training in (True, False):
+        original.train(training)
+        with subject.running("a forward pass"):
+            if not training:
+                set_training(subject.model, False)
+            actual = backbone_output(subject.model, batch)
+        score = likeness(backbone_output(original, batch), actual)
+        if score is None:
+            raise NotApplicable("the prepared model has no backbone like the float model's")
+        if (best := max(best, score)) >= _SAME_FUNCTION:
+            return
+    raise Violation(
+        f"with rounding off, the prepared {subject.architecture} computes other features than "
+        f"the float one (correlation {best:.2f})",
+        cause="layers are swapped without their weights, or without the `norm` and `activation` "
+        "that detectron2's Conv2d holds.",
+    )
+
+
+def check_training(subject: Prepared, batches: Sequence[tuple[str, list[Item]]]) -> None:
+    """Raise unless each of these titled batches leaves sound ranges and finite losses."""
+    for title, batch in batches:
+        try:
+            losses = subject.step(batch)
+        except HookError:
+            _check_ranges(subject, title)  # This names the layer, and the error would not.
+            raise
+        _check_ranges(subject, title)
+        if not all(map(math.isfinite, losses.values())):
+            raise Violation(
+                f"the losses of the prepared {subject.architecture} on {title} are not finite",
+                actual=losses,
+                cause="a fake-quantizer divides by a scale of zero, or a box has no area.",
+            )
+
+
+def _check_ranges(subject: Prepared, title: str) -> None:
+    for unit in subject.units:
+        if not unit.is_fresh:
+            observers.check_range(unit, title)
+
+
+def check_observers(run: Run, subject: Prepared, case: TensorsCase) -> None:
+    """Raise unless each kind of unit has a sound range and scale after each of the tensors."""
+    seen = case.in_words()
+    for unit, tensors in _copies(subject, case):
+        for tensor in tensors:
+            try:
+                with _observing(run, unit, seen):
+                    output = unit.module(tensor)
+                    observers.update_stats(unit.module)
+            except HookError:
+                if not unit.is_fresh:
+                    observers.check_range(unit, seen)
+                raise
+            observers.check_range(unit, seen)
+            _check_output(run, unit, output, seen)
+
+
+def _check_output(run: Run, unit: Unit, output: object, seen: str) -> None:
+    if callable(calculate := getattr(unit.observer, "calculate_qparams", None)):
+        with _observing(run, unit, seen):
+            scale = calculate()[0]
+        observers.check_scale(unit, scale, seen)
+    if isinstance(output, Tensor) and not output.isfinite().all():
+        raise Violation(
+            f"{unit.title} saw {seen}, and passed on values that are not finite",
+            cause="a range of zero is not widened to a smallest scale.",
+        )
+
+
+def check_empty_input(run: Run, subject: Prepared, case: TensorsCase) -> None:
+    """Raise if the last tensor, which is empty, changes what any kind of observer holds."""
+    seen = case.in_words()
+    for unit, tensors in _copies(subject, case):
+        if (observer := unit.observer) is None:
+            continue
+        with _observing(run, unit, seen):
+            for tensor in tensors[:-1]:
+                unit.module(tensor)
+            observers.update_stats(unit.module)
+            before = Snapshot(observer)
+            # Per-channel rounding is for weights, which are never empty: only observing is tried.
+            (observer if unit.is_per_channel else unit.module)(tensors[-1])
+            observers.update_stats(unit.module)
+        for _, name, old, new in before.changed_tensors():
+            if old.is_floating_point():  # A count of calls may go up.
+                raise Violation(
+                    f"{unit.title} saw {seen}, and its {name} went "
+                    f"from {shown(old)} to {shown(new)}",
+                    cause="an empty tensor is not skipped. A head gets one when nothing is found.",
+                )
+
+
+def _copies(subject: Prepared, case: TensorsCase) -> Iterator[tuple[Unit, list[Tensor]]]:
+    """A copy of each kind of unit that can meet the case's tensors, and those tensors."""
+    tried = False
+    for unit, like in subject.kinds:
+        tensors = [observers.tensor_for(unit, like, *each) for each in case.tensors]
+        if all(tensor is not None for tensor in tensors):
+            tried = True
+            yield unit.observing_copy(), [tensor for tensor in tensors if tensor is not None]
+    if not tried:
+        raise Inconclusive("no observer of the model can meet such a tensor")
+
+
+def _observing(run: Run, unit: Unit, seen: str) -> AbstractContextManager[None]:
+    cause = "the observer does not handle this input, which a layer can produce."
+    return using_model_of(run, "prepare_qat", f"{unit.title} saw {seen}, and", cause)

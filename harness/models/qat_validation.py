@@ -1,0 +1,192 @@
+"""Judge what a validation pass leaves behind in a prepared model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from detectron2.utils.events import EventStorage
+
+from pipecert.harness import global_rng
+from pipecert.harness.errors import HookError, Inconclusive, Violation
+from pipecert.harness.models import observers
+from pipecert.harness.models.prepared import Item, Prepared, batch_of
+from pipecert.harness.models.qat_cases import Pixels
+from pipecert.harness.models.snapshots import Snapshot, shown
+from pipecert.harness.run import Run
+
+_NORM_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+_SWITCHES = ("observer_enabled", "fake_quant_enabled", "static_enabled", "learning_enabled")
+_MODES = ("training", "freeze_bn", "track_running_stats")
+_NOT_PUT_BACK = "what validation switches off is not switched on again."
+
+
+class _Batches(list[list[Item]]):
+    """Batches that know whether anyone has looked at them."""
+
+    were_read = False
+
+    def __iter__(self) -> Iterator[list[Item]]:
+        self.were_read = True
+        return super().__iter__()
+
+    def __getitem__(self, index: Any) -> Any:
+        self.were_read = True
+        return super().__getitem__(index)
+
+    def pop(self, index: Any = -1) -> list[Item]:
+        self.were_read = True
+        return super().pop(index)
+
+
+def validate(run: Run, subject: Prepared, kinds: list[Pixels]) -> None:
+    """Call the hook as a trainer would, on batches that have their ground truth."""
+    batches = _Batches(map(batch_of, kinds))
+    with EventStorage():
+        run.call("validate", model=subject.model, batches=batches)
+    if not batches.were_read:
+        raise Violation(
+            "validate never looked at its batches",
+            cause="the hook does not run the validation pass, or returns a generator.",
+        )
+
+
+def check_unchanged(run: Run, subject: Prepared, kinds: list[Pixels]) -> None:
+    """Raise if validating changes an observer, a scale, a norm's statistics or a weight."""
+    before = Snapshot(subject.model)
+    try:
+        validate(run, subject, kinds)
+    except HookError as error:
+        _check_statistics(subject, before, kinds)
+        if "one NaN" not in kinds or not error.is_rejection:
+            raise
+        run.warn(f"validate raises {type(error.error).__name__} on an image with a NaN pixel")
+    else:
+        _check_statistics(subject, before, kinds)
+
+
+def _changed_statistics(subject: Prepared, before: Snapshot) -> Iterator[tuple[str, Any, Any, str]]:
+    """What changed, its old and new value, and the likely cause."""
+    owners = {
+        f"{unit.layer}.{part}".rstrip("."): unit
+        for unit in subject.units
+        for part, _ in unit.module.named_modules()
+    }
+    for layer, name, old, new in before.changed_tensors():
+        if name in _SWITCHES:
+            continue
+        if new is None:
+            yield f"{name} of {layer}", old, new, "the model is converted or rebuilt in place."
+        elif name in _NORM_STATISTICS:
+            yield f"{name} of {layer}", old, new, "validation runs in training mode."
+        elif layer in owners:
+            cause = (
+                "eval() does not stop observers. Switch them off for the pass; torch's "
+                "disable_observer does not see torchao's modules."
+            )
+            yield f"{name} of {owners[layer].title}", old, new, cause
+        elif isinstance(new, torch.nn.Parameter):
+            yield f"{name} of {layer}", old, new, "the weights are changed, and not put back."
+
+
+def _check_statistics(subject: Prepared, before: Snapshot, kinds: list[Pixels]) -> None:
+    changes = list(_changed_statistics(subject, before))
+    # A norm in training mode also moves the observers after it, so its cause comes first.
+    for what, old, new, cause in sorted(changes, key=lambda c: "running_" not in c[0])[:1]:
+        more = f", and {len(changes) - 1} more values" * (len(changes) > 1)
+        raise Violation(
+            f"validating on images ({', '.join(kinds)}) changed {what}{more}",
+            expected=shown(old),
+            actual=shown(new),
+            cause=cause,
+        )
+
+
+def _changed_switch(before: Snapshot) -> str | None:
+    for layer, name, old in before.changed_flags():
+        if name in (*_MODES, *_SWITCHES):
+            return f"{name} of {layer or 'the model'} is {not old}, and was {old}"
+    for layer, name, old_value, new in before.changed_tensors():
+        if name in _SWITCHES:
+            return f"{name} of {layer} is {shown(new)}, and was {shown(old_value)}"
+    return None
+
+
+def check_training_goes_on(run: Run, subject: Prepared) -> None:
+    """Raise unless the step after a validation pass is the step that would have come without."""
+    before = Snapshot(subject.model)
+    validate(run, subject, ["painted"])
+    if not torch.is_grad_enabled():
+        raise Violation("gradients are still switched off after validate", cause=_NOT_PUT_BACK)
+    if change := _changed_switch(before):
+        raise Violation(
+            f"after validate, {change}",
+            cause=f"{_NOT_PUT_BACK} If your trainer does that, do it in the hook too.",
+        )
+    try:
+        actual = _next_step(subject)
+    except HookError as error:
+        error.message = f"after validate, {error.message}"
+        error.cause = "validation leaves a tensor from inference mode, or other state, behind."
+        before.restore()
+        _next_step(subject)  # If this fails too, validation is not to blame.
+        raise
+    before.restore()
+    expected = _next_step(subject)
+    if (difference := _difference(expected, actual)) is not None:
+        before.restore()
+        if _difference(expected, _next_step(subject)) is not None:
+            raise Inconclusive("a training step of the prepared model is not reproducible")
+        raise Violation(
+            f"the training step after validate differs in {difference}",
+            expected=expected.get(difference, "none"),
+            actual=actual.get(difference, "none"),
+            cause="validation leaves layers frozen, or observers or settings changed.",
+        )
+
+
+def _next_step(subject: Prepared) -> dict[str, float]:
+    """The losses of one step, and a sum of each gradient and buffer after it."""
+    global_rng.seed_all(0)
+    outcome = subject.step(batch_of("noise"))
+    for name, parameter in subject.model.named_parameters():
+        if parameter.grad is not None:
+            outcome[f"the gradient of {name}"] = float(parameter.grad.abs().sum())
+    for name, buffer in subject.model.named_buffers():
+        if name.endswith(("min_val", "max_val", "scale", *_NORM_STATISTICS)):
+            outcome[name] = float(buffer.sum())
+    return outcome
+
+
+def _difference(expected: dict[str, float], actual: dict[str, float]) -> str | None:
+    for name in {**expected, **actual}:
+        if name not in expected or name not in actual:
+            return name
+        both_nan = math.isnan(expected[name]) and math.isnan(actual[name])
+        if not both_nan and not math.isclose(expected[name], actual[name], rel_tol=1e-4):
+            return name
+    return None
+
+
+def effects(run: Run, subject: Prepared) -> dict[str, bool]:
+    """What one validation pass leaves behind."""
+    before = Snapshot(subject.model)
+    validate(run, subject, ["noise"])
+    return {
+        "changes statistics": any(_changed_statistics(subject, before)),
+        "leaves a switch or mode changed": _changed_switch(before) is not None,
+    }
+
+
+def warn_if_thawed(run: Run, subject: Prepared) -> None:
+    """Many schedules freeze the observers late in training, and some never do: only a warning."""
+    observers.switch(subject.model, "observer_enabled", False)
+    before = Snapshot(subject.model)
+    validate(run, subject, ["painted"])
+    if any(name == "observer_enabled" for _, name, _, _ in before.changed_tensors()):
+        run.warn(
+            "validate switches on observers that were off. If your schedule freezes them late "
+            "in training, the next validation undoes that."
+        )
