@@ -1,1 +1,193 @@
-"""The filter suite."""
+"""Writing a COCO file with only some classes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from pipecert.harness.checks import check
+from pipecert.harness.coco import filter_inputs as inputs
+from pipecert.harness.coco.building import Coco
+from pipecert.harness.coco.cases import FilterCall, FilterCalls, FilterCase
+from pipecert.harness.coco.judging import (
+    Findings,
+    check_same_result,
+    check_unchanged,
+    filter_findings,
+    raise_first,
+    raise_new,
+    warn_of_id_zero,
+)
+from pipecert.harness.coco.observing import filter_observations
+from pipecert.harness.coco.outputs import (
+    class_list,
+    filtered,
+    filtered_path,
+    new_source,
+    read_file,
+    write_source,
+)
+from pipecert.harness.coco.tracing import Topic
+from pipecert.harness.coco.wording import letter, word_list
+from pipecert.harness.coco.write_hazards import write_hazard
+from pipecert.harness.data import DataSample
+from pipecert.harness.errors import Violation
+from pipecert.harness.probes import Observation, probe
+from pipecert.harness.run import Run
+
+_HOOKS = [inputs.HOOK]
+_on_filters = partial(
+    check,
+    hooks=_HOOKS,
+    cases=inputs.filter_cases,
+    examples=60,
+    pinned=inputs.pinned_filters,
+    from_data=inputs.data_filters,
+)
+
+
+def _findings(run: Run, source: Coco, keep: list[str]) -> Findings:
+    return filter_findings(source, keep, filtered(run, source, keep), run.traits)
+
+
+def _judge(run: Run, case: FilterCase, topic: Topic) -> None:
+    for source in case.sources:
+        raise_first(_findings(run, source, case.keep), topic)
+
+
+@_on_filters("the file is whole, its ids are unique and no reference dangles")
+def sound_ids(run: Run, case: FilterCase) -> None:
+    """Also where `keep` matches nothing. A new annotation id 0 is a warning."""
+    for source in case.sources:
+        warn_of_id_zero(run, inputs.HOOK, [source], filtered(run, source, case.keep))
+
+
+@_on_filters("the file lists only classes in keep")
+def only_kept_classes(run: Run, case: FilterCase) -> None:
+    """Names match exactly: `cat` keeps neither `Cat` nor `cats`."""
+    _judge(run, case, "classes")
+
+
+@_on_filters("annotations keep their class", examples=100)
+def keeps_class(run: Run, case: FilterCase) -> None:
+    """Those of a dropped class are gone, and do not return under another name."""
+    _judge(run, case, "labels")
+
+
+@_on_filters("each kept annotation appears exactly once, unchanged")
+def keeps_annotations(run: Run, case: FilterCase) -> None:
+    """With its image, box, mask, keypoints and crowd flag. Two annotations may share a box."""
+    _judge(run, case, "annotations")
+
+
+@_on_filters("each image appears exactly once")
+def keeps_images(run: Run, case: FilterCase) -> None:
+    """Images left without annotations too, unless `drops_empty_images` is declared."""
+    _judge(run, case, "images")
+
+
+@_on_filters(
+    "one keep list gives every source the same labels",
+    when=lambda shape: shape.traits.shared_label_space,
+    cases=partial(inputs.filter_cases, min_sources=2, max_sources=3),
+)
+def one_label_space(run: Run, case: FilterCase) -> None:
+    """The same names in id order, also for a source that lacks some of them."""
+    lists = [class_list(filtered(run, source, case.keep)) for source in case.sources]
+    for position, names in enumerate(lists):
+        if names != lists[0]:
+            is_reordered = sorted(names) == sorted(lists[0])
+            raise Violation(
+                f"A's file lists {word_list(lists[0])} and {letter(position)}'s lists "
+                f"{word_list(names)}, so one label means two classes",
+                cause="the order of the classes comes from each source, and not from keep."
+                if is_reordered
+                else "each file lists only the kept classes that its own source has.",
+                trait="shared_label_space=False",
+            )
+
+
+@_on_filters("the inputs stay unchanged", examples=30)
+def inputs_unchanged(run: Run, case: FilterCase) -> None:
+    """The source file and the `keep` list."""
+    for source in case.sources:
+        path, keep = new_source(run, source), list(case.keep)
+        before = path.read_bytes()
+        filtered_path(run, path, keep)
+        if _content(path) != before:
+            raise Violation("the source file was changed", cause="it is filtered in place.")
+        check_unchanged({"keep": case.keep}, {"keep": keep})
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _place(path: Path, source: Coco) -> Path:
+    """Make `path` hold `source`. A changed file is newer, however coarse the clock."""
+    before, stamp = _content(path), path.stat().st_mtime_ns if path.exists() else None
+    write_source(path, source)
+    if stamp is not None:
+        stamp += 0 if _content(path) == before else 2 * 10**9
+        os.utime(path, ns=(stamp, stamp))
+    return path
+
+
+@check(
+    "a file depends on its own source and keep list alone",
+    hooks=_HOOKS,
+    cases=inputs.filter_sequences,
+    examples=40,
+    pinned=inputs.pinned_sequences,
+)
+def independent_calls(run: Run, case: FilterCalls) -> None:
+    """No stale file is returned, even where the source changed, and no earlier file changes."""
+    folder = run.new_folder()
+    files: dict[int, tuple[Path, bytes]] = {}
+    first_use: dict[Path, FilterCall] = {}
+    results = []
+    for number, call in enumerate([*case.calls, case.calls[0]], 1):
+        source = _place(folder / call.file, call.source)
+        path = filtered_path(run, source, list(call.keep))
+        results.append(read_file(path))
+        for earlier, (earlier_path, content) in files.items():
+            if _content(earlier_path) != content:
+                raise Violation(
+                    f"call {number} overwrote or deleted the file that call {earlier} returned",
+                    cause="the file's name leaves out part of the input: the source's folder or "
+                    "content, or the names in keep.",
+                )
+        owner = first_use.setdefault(path, call)
+        is_reused = (owner.source, owner.keep) != (call.source, call.keep)
+        raise_new(
+            filter_findings(call.source, call.keep, results[-1], run.traits),
+            dict if is_reused else partial(_findings, run, call.source, call.keep),
+            "a stale result is returned: the key of a cache, or a file's name, leaves out the "
+            "source's folder or content, or the names in keep.",
+            f"in call {number}, ",
+        )
+        if not path.samefile(source):
+            files[number] = path, path.read_bytes()
+    check_same_result(results[0], results[-1])
+
+
+@check("no rank can read a half-written file", hooks=_HOOKS, pinned=inputs.pinned_writes)
+def whole_files(run: Run, case: FilterCase) -> None:
+    """A file is not rewritten in place, and one that a full disk cut short is not reused.
+
+    This fails where `ranks_share_files` is declared, and is a warning elsewhere.
+    """
+    if hazard := write_hazard(run, case.sources[0], case.keep):
+        if run.traits.ranks_share_files:
+            raise hazard
+        run.warn(
+            f"{inputs.HOOK}: {hazard.message}. Likely cause: {hazard.cause} "
+            "Declare ranks_share_files=True to make this a failure."
+        )
+
+
+@probe(hook=inputs.HOOK)
+def filters(run: Run, data: Sequence[DataSample]) -> Iterator[tuple[str, Observation]]:
+    return filter_observations(run, data)

@@ -1,1 +1,162 @@
-"""The merge suite."""
+"""Merging datasets into one label space."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from pipecert.harness.checks import check
+from pipecert.harness.coco import merge_inputs as inputs
+from pipecert.harness.coco.cases import MergeCalls, MergeCase
+from pipecert.harness.coco.class_lists import check_consumer_lists
+from pipecert.harness.coco.expectation import expected_merge
+from pipecert.harness.coco.judging import (
+    Findings,
+    check_same_result,
+    check_unchanged,
+    first_difference,
+    merge_findings,
+    raise_first,
+    raise_new,
+    warn_of_id_zero,
+)
+from pipecert.harness.coco.observing import merge_observations
+from pipecert.harness.coco.outputs import copy_of, merged, read_result
+from pipecert.harness.coco.tracing import Trace
+from pipecert.harness.data import DataSample
+from pipecert.harness.errors import NotApplicable, Violation
+from pipecert.harness.probes import Observation, probe
+from pipecert.harness.run import Run
+
+_HOOKS = [inputs.HOOK]
+_on_plain_merges = partial(
+    check,
+    hooks=_HOOKS,
+    cases=inputs.plain_merges,
+    examples=60,
+    pinned=inputs.pinned_merges,
+    from_data=inputs.data_merges,
+)
+_on_any_merge = partial(
+    _on_plain_merges, cases=inputs.merge_cases, examples=40, pinned=inputs.pinned_configurations
+)
+
+
+def _findings(run: Run, case: MergeCase) -> Findings:
+    return merge_findings(case, merged(run, case), run.traits)
+
+
+@_on_plain_merges("ids are unique and no reference dangles")
+def sound_ids(run: Run, case: MergeCase) -> None:
+    """Ids may start at 0, have gaps, or clash between files. A new annotation id 0 is a warning."""
+    warn_of_id_zero(run, inputs.HOOK, case.datasets, merged(run, case))
+
+
+@_on_plain_merges("each class is listed exactly once")
+def label_space(run: Run, case: MergeCase) -> None:
+    """In any order, also where it has no annotation. Names match exactly."""
+    raise_first(_findings(run, case), "classes")
+
+
+@_on_plain_merges("annotations keep their class")
+def keeps_class(run: Run, case: MergeCase) -> None:
+    """With `merge_key="id"`, any of the merged names may win."""
+    raise_first(_findings(run, case), "labels")
+
+
+@_on_plain_merges("each annotation appears exactly once, unchanged")
+def keeps_annotations(run: Run, case: MergeCase) -> None:
+    """With its image, box, mask, keypoints and crowd flag. Two annotations may share a box."""
+    raise_first(_findings(run, case), "annotations")
+
+
+@_on_plain_merges("each image appears exactly once")
+def keeps_images(run: Run, case: MergeCase) -> None:
+    """Images without annotations too, unless `drops_empty_images` is declared."""
+    raise_first(_findings(run, case), "images")
+
+
+@check(
+    "a whitelist keeps just its classes, in just its dataset",
+    hooks=_HOOKS,
+    when=lambda shape: shape.names(inputs.HOOK, "whitelists"),
+    cases=partial(inputs.merge_cases, maps=False),
+    pinned=inputs.pinned_whitelists,
+    from_data=inputs.data_whitelists,
+)
+def whitelists(run: Run, case: MergeCase) -> None:
+    """`None` keeps every class, and an empty list keeps none."""
+    raise_new(
+        _findings(run, case),
+        lambda: _findings(run, MergeCase(case.datasets)),
+        "the whitelist is ignored, shared between datasets, taken for None when it is empty, or "
+        "applied to only one of the classes and the annotations.",
+    )
+
+
+@check(
+    "a category map applies once, after the whitelist",
+    hooks=_HOOKS,
+    when=lambda shape: shape.names(inputs.HOOK, "category_maps"),
+    cases=inputs.merge_cases,
+    examples=150,
+    pinned=inputs.pinned_maps,
+    from_data=inputs.data_maps,
+)
+def category_maps(run: Run, case: MergeCase) -> None:
+    """Swaps work and chains are not followed. A target may be another dataset's class or new."""
+    raise_new(
+        _findings(run, case),
+        lambda: _findings(run, MergeCase(case.datasets, case.whitelists)),
+        "the map is ignored, followed in chains, applied before the whitelist or to every "
+        "dataset, or leaves the old class in the list.",
+    )
+
+
+@_on_any_merge("each source's class list agrees with the labels")
+def class_lists(run: Run, case: MergeCase) -> None:
+    """Applies where the result has `class_lists`. A label is a class's position in id order."""
+    result = merged(run, case)
+    if result.get("class_lists") is None:
+        raise NotApplicable("the result has no class_lists")
+    expectation = expected_merge(case, run.traits.merge_key)
+    check_consumer_lists(expectation, result, Trace(expectation, result, True))
+
+
+@_on_any_merge("the inputs stay unchanged")
+def inputs_unchanged(run: Run, case: MergeCase) -> None:
+    """The datasets, the whitelists and the maps."""
+    given = copy_of(case).arguments()
+    run.call(inputs.HOOK, **given)
+    check_unchanged(case.arguments(), given)
+
+
+@check(
+    "a result does not depend on earlier calls",
+    hooks=_HOOKS,
+    cases=inputs.merge_sequences,
+    examples=30,
+    pinned=inputs.pinned_sequences,
+)
+def independent_calls(run: Run, case: MergeCalls) -> None:
+    """The first call is made again at the end, and no call may change an earlier result."""
+    returned, results = [], []
+    for number, call in enumerate([*case.calls, case.calls[0]], 1):
+        returned.append(run.call(inputs.HOOK, **copy_of(call).arguments()))
+        result = read_result(returned[-1])
+        if result in results and merge_findings(call, result, run.traits):
+            earlier = results.index(result)
+            if not merge_findings(case.calls[earlier], result, run.traits):
+                message = f"call {number} got the result of call {earlier + 1}"
+                raise Violation(message, cause="a cache's key leaves out part of the input.")
+        results.append(result)
+    check_same_result(results[0], results[-1])
+    for number, (before, now) in enumerate(zip(results, returned, strict=True), 1):
+        if difference := first_difference(before, read_result(now), "result"):
+            message = f"a later call changed the result of call {number}: {difference}"
+            raise Violation(message, cause="calls share one list or dict.")
+
+
+@probe(hook=inputs.HOOK)
+def merges(run: Run, data: Sequence[DataSample]) -> Iterator[tuple[str, Observation]]:
+    return merge_observations(run, data)

@@ -1,1 +1,105 @@
-"""The weights suite."""
+"""Repeat factors from category frequency and dataset weight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pipecert.harness.checks import check
+from pipecert.harness.coco import weight_inputs as inputs
+from pipecert.harness.coco.cases import WeightsCalls, WeightsCase
+from pipecert.harness.coco.factors import factor_finding, first_mismatch, hook_factors
+from pipecert.harness.coco.judging import check_unchanged
+from pipecert.harness.coco.observing import weight_observations
+from pipecert.harness.coco.outputs import copy_of
+from pipecert.harness.data import DataSample
+from pipecert.harness.errors import Violation
+from pipecert.harness.probes import Observation, probe
+from pipecert.harness.run import Run
+
+_HOOKS = [inputs.HOOK]
+
+
+def _finding(run: Run, case: WeightsCase) -> Violation | None:
+    return factor_finding(case, hook_factors(run, case), run.traits)
+
+
+@check(
+    "each image is repeated as its rarest class asks",
+    hooks=_HOOKS,
+    cases=inputs.unweighted_cases,
+    pinned=inputs.pinned_unweighted,
+    from_data=inputs.data_unweighted,
+)
+def follows_frequency(run: Run, case: WeightsCase) -> None:
+    """It gets the largest `max(1, sqrt(threshold / f))` of its classes, or 1 if it has none.
+
+    `f` is the share of images that hold the class, crowds included.
+    """
+    if finding := _finding(run, case):
+        raise finding
+
+
+@check(
+    "a dataset's weight multiplies its images' factors",
+    hooks=_HOOKS,
+    when=lambda shape: shape.names(inputs.HOOK, "dataset_weights"),
+    cases=inputs.weighted_cases,
+    pinned=inputs.pinned_weighted,
+    from_data=inputs.data_weighted,
+)
+def dataset_weights(run: Run, case: WeightsCase) -> None:
+    """Weights below 1 count too, and a weight of 0 gives factors of 0."""
+    finding = _finding(run, case)
+    if finding and not _finding(run, WeightsCase(case.datasets, case.threshold)):
+        finding.trait = None
+        finding.cause = (
+            "the weight is ignored, rounded, divided by the dataset's size, given to another "
+            "dataset, or applied inside the square root or the floor of 1."
+        )
+        raise finding
+
+
+@check("the inputs stay unchanged", hooks=_HOOKS, cases=inputs.weighted_cases, examples=30)
+def inputs_unchanged(run: Run, case: WeightsCase) -> None:
+    """The datasets and their weights."""
+    given = copy_of(case).arguments()
+    returned = run.call(inputs.HOOK, **given)
+    if isinstance(returned, Iterator):
+        with run.inside(inputs.HOOK):
+            list(returned)
+    check_unchanged(case.arguments(), given)
+
+
+@check(
+    "the factors do not depend on earlier calls",
+    hooks=_HOOKS,
+    cases=inputs.weight_sequences,
+    examples=20,
+    pinned=inputs.pinned_sequences,
+)
+def independent_calls(run: Run, case: WeightsCalls) -> None:
+    """The first call is made again at the end."""
+    results = [hook_factors(run, call) for call in case.calls]
+    is_right = [
+        not factor_finding(c, r, run.traits) for c, r in zip(case.calls, results, strict=True)
+    ]
+    for index, factors in enumerate(results):
+        earlier = results.index(factors)
+        if is_right[earlier] and not is_right[index] and len(set(factors)) > 1:
+            raise Violation(
+                f"call {index + 1} got the factors of call {earlier + 1}",
+                cause="a cache's key leaves out part of the input, or an argument is ignored.",
+            )
+    again = hook_factors(run, case.calls[0])
+    if first_mismatch(results[0], again) is not None:
+        raise Violation(
+            "call 1 gave other factors when it was made again",
+            cause="counts are kept from one call to the next.",
+            expected=results[0],
+            actual=again,
+        )
+
+
+@probe(hook=inputs.HOOK)
+def factors(run: Run, data: Sequence[DataSample]) -> Iterator[tuple[str, Observation]]:
+    return weight_observations(run, data)

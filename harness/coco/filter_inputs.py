@@ -74,6 +74,10 @@ def pinned_sequences(_shape: Shape) -> Iterator[FilterCalls]:
         yield FilterCalls([FilterCall(train, source, first), FilterCall(train, source, second)])
 
 
+def pinned_writes(_shape: Shape) -> Iterator[FilterCase]:
+    yield FilterCase([showcase()], list(NAMES[:-1]))
+
+
 def data_filters(_shape: Shape, data: Sequence[DataSample]) -> Iterator[FilterCase]:
     sources = [sample.coco for sample in data]
     names = list(dict.fromkeys(c["name"] for coco in sources for c in coco["categories"]))

@@ -17,6 +17,7 @@ from pipecert.harness.run import Run
 from pipecert.harness.traits import Traits
 
 Findings = dict[Topic, Violation]
+_SECTIONS = ("categories", "images", "annotations")
 
 
 def _findings(expectation: Expectation, result: Coco, names: list[str], traits: Traits) -> Findings:
@@ -53,14 +54,35 @@ def raise_first(findings: Findings, *topics: Topic) -> None:
             raise findings[topic]
 
 
-def raise_new(findings: Findings, usual: Callable[[], Findings], cause: str) -> None:
+def raise_new(
+    findings: Findings, usual: Callable[[], Findings], cause: str, where: str = ""
+) -> None:
     """Raise a finding that the plain form of the call does not have, and give it `cause`."""
     if findings:
         known = usual()
         for topic, finding in findings.items():
             if topic not in known:
+                finding.message = where + finding.message
                 finding.cause = finding.cause if finding.trait else cause
                 raise finding
+
+
+def check_same_result(first: Coco, again: Coco) -> None:
+    """Raise if the same input got other classes or ids the second time."""
+
+    def essence(coco: Coco) -> dict[str, list[Any]]:
+        ids = {f"ids of the {s}": sorted(r["id"] for r in coco[s]) for s in _SECTIONS}
+        return {"classes": class_list(coco), **ids}
+
+    for (what, before), after in zip(essence(first).items(), essence(again).values(), strict=True):
+        if before != after:
+            raise Violation(
+                f"call 1 gave other {what} when it was made again",
+                cause="a registry or counter lives on from call to call, or the order is random. "
+                "Ranks and restarts then disagree.",
+                expected=before,
+                actual=after,
+            )
 
 
 def warn_of_id_zero(run: Run, hook: str, sources: Iterable[Coco], result: Coco) -> None:

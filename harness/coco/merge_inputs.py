@@ -130,6 +130,8 @@ def pinned_configurations(shape: Shape) -> Iterator[MergeCase]:
 
 def pinned_sequences(shape: Shape) -> Iterator[MergeCalls]:
     """Calls that differ in one thing each, which a cache might leave out of its key."""
+    # No other check uses these names, so a registry that outlives calls cannot know them yet.
+    yield MergeCalls([MergeCase(sketches({1: name})) for name in ("okapi", "tapir")])
     lookalikes = [sketches({1: "cat"}), sketches({1: "dog"}), sketches({2: "dog"}, {1: "cat"})]
     yield MergeCalls([MergeCase(datasets) for datasets in lookalikes])
     variants = [MergeCase(_pets(shape)[0]), *pinned_whitelists(shape), *pinned_maps(shape)]

@@ -36,7 +36,7 @@ def datasets_from(plans: list[_Plan], repeated_names: bool) -> list[Coco]:
     """Build the planned datasets, with at least one image among them."""
     datasets = []
     no_images = not any(images for _, images, _, _ in plans)
-    for position, (classes, images, annotations, style) in enumerate(plans):
+    for position, (classes, images, codes, style) in enumerate(plans):
         drawn = [building.digits(c, len(building.NAME_DRAWS), _UNANNOTATED_ODDS) for c in classes]
         names = [building.NAME_DRAWS[name] for name, _ in drawn]
         if not repeated_names:
@@ -46,7 +46,7 @@ def datasets_from(plans: list[_Plan], repeated_names: bool) -> list[Coco]:
             building.build_dataset(
                 names,
                 images or int(no_images),
-                annotations,
+                codes,
                 style=style,
                 position=position,
                 unannotated=bare,
