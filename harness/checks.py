@@ -36,6 +36,10 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
         """Simpler variants, boldest first, to shrink a case that Hypothesis did not draw."""
         return iter(())
 
+    def validate(self) -> None:
+        """Raise if a case that was read from a file is not one that a hook may be given."""
+        self.describe()
+
     def fits(self, shape: Shape) -> bool:
         """Whether a saved case is still a valid input for a pipeline of this shape."""
         return True

@@ -69,7 +69,7 @@ class Trial:
         except NotApplicable as reason:
             self.unrunnable = str(reason), False
         except Exception as error:
-            if absent := _absent_library(error):
+            if absent := absent_library(error):
                 self.unrunnable = absent, True
                 return False
             self._record(error, case, encoded)
@@ -204,7 +204,7 @@ def run_case(host: Host, check_id: str, saved: Any) -> CheckResult:
     return trial.result()
 
 
-def _absent_library(error: Exception) -> str | None:
+def absent_library(error: Exception) -> str | None:
     thrown = error.error if isinstance(error, HookError) else error
     return libraries.absence(thrown.name) if isinstance(thrown, ModuleNotFoundError) else None
 

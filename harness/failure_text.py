@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import textwrap
 
 from pipecert.harness.results import CheckResult
@@ -12,7 +11,6 @@ def failure_text(result: CheckResult) -> str:
     """The rule, the smallest input, expected against actual, and the likely cause."""
     failure = result.failure
     assert failure is not None
-    replay = failure.replay_file and f"pipecert replay {shlex.quote(failure.replay_file)}"
     trait = failure.trait and f"If that is intended, declare pipecert.Traits({failure.trait})."
     paragraphs = [
         [
@@ -27,7 +25,7 @@ def failure_text(result: CheckResult) -> str:
             _labelled("Likely cause: ", failure.cause),
             trait,
             _labelled("Picture: ", failure.picture_file),
-            _labelled("Replay: ", replay),
+            _labelled("Replay: ", failure.replay_command),
         ],
     ]
     body = "\n\n".join("\n".join(filter(None, lines)) for lines in paragraphs if any(lines))

@@ -23,4 +23,5 @@ class Options:
     cases: Path | None = None
     reports: dict[str, Path] = field(default_factory=dict)
     known_failures: dict[str, str] = field(default_factory=dict)
+    root: Path = Path()
     shrink_seconds: float = 5.0

@@ -14,7 +14,7 @@ from typing import Any
 
 from pipecert.harness.errors import UsageError
 from pipecert.harness.hooks import HOOKS, SUITES
-from pipecert.harness.signatures import read_module
+from pipecert.harness.signatures import is_placeholder, read_module
 from pipecert.harness.tracebacks import team_traceback
 from pipecert.harness.traits import Traits
 
@@ -25,6 +25,8 @@ class Shape:
 
     hooks: Mapping[str, tuple[str, ...]]
     traits: Traits
+    # Hooks that are still the placeholder that `pipecert init` wrote.
+    unfinished: frozenset[str] = frozenset()
 
     def has(self, hook: str) -> bool:
         return hook in self.hooks
@@ -58,7 +60,8 @@ def load_pipeline(target: str) -> Pipeline:
     """Import `target`, a dotted name or a `.py` path, and check its hooks' signatures."""
     module = _import(target)
     functions, arguments, traits = read_module(module, target)
-    return Pipeline(target, Shape(arguments, traits), functions)
+    unfinished = frozenset(name for name in functions if is_placeholder(functions[name]))
+    return Pipeline(target, Shape(arguments, traits, unfinished), functions)
 
 
 def _import(target: str) -> ModuleType:

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from pipecert.harness.run import Run
 
 
+# The comparison of shares assumes no distribution, and so has no power below about 45 runs.
+FEWEST_RUNS = 64
+
+
 class Labels(msgspec.Struct, tag="labels", tag_field="kind"):
     """A label space: `names[i]` is class i."""
 
@@ -46,6 +50,8 @@ class Shares(msgspec.Struct, tag="shares", tag_field="kind"):
         cls, counts: Sequence[Mapping[str, float]], expected: Mapping[str, float] | None = None
     ) -> Shares:
         """Summarise each run's counts per source. `expected` holds the shares that were asked."""
+        if len(counts) < FEWEST_RUNS:
+            raise ValueError(f"a baseline can compare shares only over {FEWEST_RUNS} runs or more")
         expected = expected or {}
         totals = [sum(run.values()) or 1 for run in counts]
         shares = {}

@@ -26,6 +26,7 @@ class Failure(msgspec.Struct, omit_defaults=True):
     picture: bytes | None = None
     picture_file: str = ""
     replay_file: str = ""
+    replay_command: str = ""
 
 
 class CheckResult(msgspec.Struct, omit_defaults=True):

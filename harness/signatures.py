@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
+import textwrap
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
@@ -36,6 +38,18 @@ def read_module(
     if problems:
         raise UsageError(f"{target} is not a valid pipeline:\n  " + "\n  ".join(problems))
     return functions, arguments, getattr(module, "traits", Traits())
+
+
+def is_placeholder(function: Callable[..., Any]) -> bool:
+    """Whether the function always ends in `raise NotImplementedError("TODO…")`."""
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return False
+    statements = definition.body if isinstance(definition, ast.FunctionDef) else []
+    if any(isinstance(node, ast.Return | ast.Yield) for node in ast.walk(definition)):
+        return False
+    return any(re.match(r"raise NotImplementedError\(.TODO", ast.unparse(s)) for s in statements)
 
 
 def _named_arguments(hook: Hook, function: object) -> tuple[str, ...]:

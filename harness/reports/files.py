@@ -1,0 +1,72 @@
+"""Write the reports that were asked for."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from pipecert.harness.behaviour import Behaviour
+from pipecert.harness.errors import UsageError
+from pipecert.harness.options import Options
+from pipecert.harness.reports.markdown import markdown_report
+from pipecert.harness.reports.model import Report
+from pipecert.harness.stored import json_text, shown, write_file
+
+# How each form of the report begins.
+_SIGNATURES = (b'"verdict": "', b"## pipecert: ", b"<title>pipecert: ")
+
+
+def prepare_paths(options: Options) -> None:
+    """Refuse a path that cannot take a report, and remove an earlier run's report from it.
+
+    A run that ends without a verdict must not leave an old green one behind.
+    """
+    inputs = [*options.data, *filter(None, [options.baseline]), Path(options.pipeline)]
+    taken = {path.resolve(): "an input of this run" for path in inputs}
+    for form, path in options.reports.items():
+        title = f"the {form} report cannot go to {shown(path)}"
+        if path.resolve() in taken:
+            raise UsageError(f"{title}: that is {taken[path.resolve()]}")
+        taken[path.resolve()] = f"the {form} report"
+        if path.is_dir():
+            raise UsageError(f"{title}: that is a folder")
+        folder = next(parent for parent in path.parents if parent.exists())
+        if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise UsageError(f"{title}: {shown(folder)} is not a writable folder")
+    for path in options.reports.values():
+        if path.is_file() and not path.is_symlink() and os.access(path.parent, os.W_OK):
+            with path.open("rb") as file:
+                start = file.read(600)
+            if any(signature in start for signature in _SIGNATURES):
+                path.unlink()
+
+
+def json_report(report: Report) -> str:
+    """Without timings, so that equal runs give equal files. Cases and pictures have their own."""
+    checks = [
+        replace(c, seconds=0.0, failure=c.failure and replace(c.failure, case=None, picture=None))
+        for c in report.checks
+    ]
+    return json_text(replace(report, checks=checks))
+
+
+def report_schema() -> dict[str, Any]:
+    """The JSON Schema of the report, as `docs/report.schema.json` holds it."""
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **msgspec.json.schema(Report),
+    }
+
+
+def write_reports(report: Report, options: Options, before: Behaviour) -> None:
+    for form, path in options.reports.items():
+        if form == "html":
+            from pipecert.harness.reports.page import html_report  # Spares other runs Jinja.
+
+            write_file(path, html_report(report, before))
+        else:
+            write_file(path, json_report(report) if form == "json" else markdown_report(report))

@@ -1,0 +1,51 @@
+"""The report for a pull request or a CI step's summary."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+
+from pipecert.harness.failure_text import failure_text, printable
+from pipecert.harness.reports import summary
+from pipecert.harness.reports.model import Report
+
+# GitHub refuses a comment of over 65,536 characters.
+_MOST_FAILURE_TEXT = 45_000
+
+
+def _code(text: str) -> str:
+    """A span in which nothing is markup, a link or a mention."""
+    text = " ".join(printable(text).split("\n"))
+    entities = re.sub(r"[\\`*_\[\]|~$@:]", lambda m: f"&#{ord(m[0])};", html.escape(text, False))
+    return f"<code>{entities}</code>"
+
+
+def _block(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def markdown_report(report: Report) -> str:
+    parts = [
+        f"## pipecert: {report.verdict}",
+        f"{_code(report.pipeline)}: {summary.headline(report)}",
+        _table(summary.SUITE_COLUMNS, summary.suite_rows(report)),
+    ]
+    room = _MOST_FAILURE_TEXT
+    for check in report.checks:
+        if check.outcome == "failed":
+            text = failure_text(check)
+            room -= len(text)
+            parts += [f"### {check.id}", _block(text) if room > 0 else "See the log or the JSON."]
+    for title, lines in (("Gaps", summary.gaps(report)), ("Warnings", report.warnings)):
+        if lines:
+            parts += [f"### {title}", _block("\n".join(lines))]
+    facts = [(name, _code(value)) for name, value in summary.facts(report).items()]
+    parts += ["### This run", _table(("what", "value"), facts)]
+    return "\n\n".join(parts) + "\n"

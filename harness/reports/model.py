@@ -1,0 +1,125 @@
+"""The report, and the verdict that follows from its checks."""
+
+from __future__ import annotations
+
+import platform
+from collections import Counter
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any, Literal
+
+import msgspec
+
+from pipecert.harness.baseline import Baseline, DataFile
+from pipecert.harness.behaviour import Behaviour
+from pipecert.harness.certification import Certification
+from pipecert.harness.hooks import HOOKS
+from pipecert.harness.profiles import FALSE_ALARM_BOUND, ProfileName
+from pipecert.harness.results import CheckResult, Outcome
+
+Verdict = Literal["certified", "failed", "partial"]
+
+OUTCOMES: tuple[Outcome, ...] = ("passed", "failed", "skipped", "xfailed")
+NOT_RUN = "not run: deselected (-k, -m, --lf), or the run stopped early"
+_PACKAGES = ("pipecert", "pytest", "hypothesis", "numpy", "pycocotools", "torch", "detectron2")
+
+
+class Scope(msgspec.Struct):
+    """`suites` took part. `left_out` would have, but for `--pipecert-suites`."""
+
+    suites: list[str]
+    left_out: list[str]
+    profile: ProfileName
+    strict: bool
+
+
+class SampledFile(DataFile):
+    """A `--pipecert-data` file, and the size of the sample that the hooks were given."""
+
+    images: int
+    annotations: int
+
+
+class Report(msgspec.Struct):
+    """What one run found. Later releases only add to it, unless `schema` changes."""
+
+    schema: int
+    verdict: Verdict
+    pipeline: str
+    scope: Scope
+    seed: int
+    false_alarm_bound: float
+    examples: int
+    traits: dict[str, Any]
+    hooks: dict[str, list[str]]
+    hooks_not_supplied: list[str]
+    versions: dict[str, str]
+    data: list[SampledFile]
+    warnings: list[str]
+    checks: list[CheckResult]
+    behaviour: Behaviour
+
+    @property
+    def counts(self) -> Counter[Outcome]:
+        return Counter(check.outcome for check in self.checks)
+
+    @property
+    def exit_code(self) -> int:
+        counts = self.counts
+        has_undeclared_gap = self.scope.strict and counts["skipped"] > 0
+        return int(self.verdict == "failed" or not counts["passed"] or has_undeclared_gap)
+
+    @property
+    def by_suite(self) -> dict[str, list[CheckResult]]:
+        suites: dict[str, list[CheckResult]] = {}
+        for check in self.checks:
+            suites.setdefault(check.suite, []).append(check)
+        return suites
+
+
+def build_report(
+    certification: Certification, results: Mapping[str, CheckResult], behaviour: Behaviour
+) -> Report:
+    """A planned check without a result counts as skipped, however it came to be left out."""
+    options, shape = certification.options, certification.shape
+    checks = [
+        results.get(id) or CheckResult(id, id.partition("/")[0], "skipped", rule, reason=NOT_RUN)
+        for id, rule in certification.plan.items()
+    ]
+    warnings = [f"{s.name} (the data): {d}" for s in certification.data for d in s.defects]
+    warnings += dict.fromkeys(warning for check in checks for warning in check.warnings)
+    checks = [check for check in checks if check.applies]
+    outcomes = {check.outcome for check in checks}
+    verdict: Verdict = "certified" if outcomes == {"passed"} else "partial"
+    left_out = [suite for suite in shape.suites if suite not in certification.suites]
+    recorded = Baseline.of(certification, behaviour)
+    return Report(
+        schema=recorded.schema,
+        verdict="failed" if "failed" in outcomes else verdict,
+        pipeline=options.pipeline,
+        scope=Scope(certification.suites, left_out, options.profile, options.strict),
+        seed=options.seed,
+        false_alarm_bound=FALSE_ALARM_BOUND,
+        examples=sum(check.examples for check in checks),
+        traits=recorded.traits,
+        hooks={name: list(arguments) for name, arguments in shape.hooks.items()},
+        hooks_not_supplied=[name for name in HOOKS if not shape.has(name)],
+        versions=_versions(),
+        data=[
+            SampledFile(s.name, len(s.coco["images"]), len(s.coco["annotations"]))
+            for s in certification.data
+        ],
+        warnings=warnings,
+        checks=checks,
+        behaviour=behaviour,
+    )
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions

@@ -1,0 +1,67 @@
+"""The report as one HTML page that needs no other file and runs no script."""
+
+from __future__ import annotations
+
+import base64
+from dataclasses import dataclass
+from importlib import resources
+from itertools import zip_longest
+
+import jinja2
+
+from pipecert.harness.behaviour import Behaviour, Record
+from pipecert.harness.failure_text import printable
+from pipecert.harness.probes import Labels, Shares
+from pipecert.harness.reports import summary
+from pipecert.harness.reports.model import Report
+
+
+@dataclass(frozen=True)
+class LabelSpace:
+    """Per label, its name in the baseline (if there is one) and now."""
+
+    title: str
+    has_baseline: bool
+    rows: list[tuple[str | None, str | None]]
+
+
+def _label_spaces(now: Behaviour, before: Behaviour) -> list[LabelSpace]:
+    spaces = []
+    for probe_id, record in now.items():
+        for title, seen in record.observed.items():
+            if isinstance(seen, Labels):
+                old = before.get(probe_id, Record("")).observed.get(title)
+                names = old.names if isinstance(old, Labels) else seen.names
+                rows = list(zip_longest(names, seen.names))
+                spaces.append(LabelSpace(title, isinstance(old, Labels), rows))
+    return spaces
+
+
+def _shares(now: Behaviour, before: Behaviour) -> list[tuple[str, Shares, Shares | None]]:
+    found = []
+    for probe_id, record in now.items():
+        for title, seen in record.observed.items():
+            if isinstance(seen, Shares):
+                old = before.get(probe_id, Record("")).observed.get(title)
+                found.append(
+                    (f"{record.hook}: {title}", seen, old if isinstance(old, Shares) else None)
+                )
+    return found
+
+
+def html_report(report: Report, before: Behaviour) -> str:
+    environment = jinja2.Environment(
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    source = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
+    return environment.from_string(source).render(
+        report=report,
+        summary=summary,
+        label_spaces=_label_spaces(report.behaviour, before),
+        shares=_shares(report.behaviour, before),
+    )

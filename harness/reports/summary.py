@@ -1,0 +1,71 @@
+"""The words and tables that every form of the report shares."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import asdict
+
+from pipecert.harness.reports.model import OUTCOMES, Report
+from pipecert.harness.traits import Traits
+
+SUITE_COLUMNS = ("suite", "passed", "failed", "skipped", "known", "examples")
+
+
+def headline(report: Report) -> str:
+    """What the verdict rests on, and its scope."""
+    counts, total = report.counts, len(report.checks)
+    parts = [f"{counts['passed']} of {total} checks passed"]
+    words = {"failed": "failed", "skipped": "did not run", "xfailed": "failed as declared"}
+    parts += [f"{counts[o]} {words[o]}" for o in OUTCOMES[1:] if counts[o]]
+    text = f"{', '.join(parts)}. Scope: {scope(report)}."
+    if report.verdict == "partial" and report.exit_code:
+        why = "the run is strict" if counts["passed"] else "no check passed"
+        text += f" This fails, since {why}."
+    return text
+
+
+def scope(report: Report) -> str:
+    only = "only " if report.scope.left_out else ""
+    return f"{only}{', '.join(report.scope.suites)}; profile {report.scope.profile}"
+
+
+def suite_rows(report: Report) -> list[tuple[str | int, ...]]:
+    """One row of `SUITE_COLUMNS` per suite."""
+    rows: list[tuple[str | int, ...]] = []
+    for suite, checks in report.by_suite.items():
+        counts = Counter(check.outcome for check in checks)
+        rows.append((suite, *(counts[o] for o in OUTCOMES), sum(c.examples for c in checks)))
+    return rows
+
+
+def gaps(report: Report) -> list[str]:
+    """Why checks did not run or may fail, each reason once."""
+    ids: dict[tuple[str, str], list[str]] = {}
+    for check in report.checks:
+        if check.outcome in ("skipped", "xfailed"):
+            kind = "Skipped" if check.outcome == "skipped" else "Known failure"
+            ids.setdefault((kind, check.reason), []).append(check.id)
+    return [f"{kind} {_some(each)}: {reason}" for (kind, reason), each in ids.items()]
+
+
+def _some(ids: list[str], most: int = 3) -> str:
+    return ", ".join(ids[:most]) + (f" and {len(ids) - most} more" if len(ids) > most else "")
+
+
+def facts(report: Report) -> dict[str, str]:
+    """What a reader needs to judge the verdict and to repeat the run."""
+    usual = asdict(Traits())
+    traits = [f"{name}={value!r}" for name, value in report.traits.items() if value != usual[name]]
+    data = [f"{f.name} ({f.images} images, {f.annotations} annotations)" for f in report.data]
+    return {
+        "pipeline": report.pipeline,
+        "scope": scope(report),
+        "suites left out": ", ".join(report.scope.left_out) or "none",
+        "traits": ", ".join(traits) or "the defaults",
+        "seed": str(report.seed),
+        "examples run": str(report.examples),
+        "false-alarm bound": f"{report.false_alarm_bound:g} for the whole run",
+        "data": ", ".join(data) or "generated only",
+        "hooks not supplied": ", ".join(report.hooks_not_supplied) or "none",
+        "versions": ", ".join(f"{name} {version}" for name, version in report.versions.items()),
+    }

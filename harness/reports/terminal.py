@@ -1,0 +1,22 @@
+"""The lines with which a run ends."""
+
+from __future__ import annotations
+
+from pipecert.harness.failure_text import printable
+from pipecert.harness.reports import summary
+from pipecert.harness.reports.model import Report
+
+
+def closing_lines(report: Report) -> list[str]:
+    """Warnings, gaps and the table of suites. The verdict's line follows them."""
+    rows = [summary.SUITE_COLUMNS, *summary.suite_rows(report)]
+    table = [f"{row[0]:<12}" + "".join(f"{cell or '-':>10}" for cell in row[1:]) for row in rows]
+    notes = [f"Warning: {warning}" for warning in report.warnings] + summary.gaps(report)
+    return [printable(line) for line in ["", *table, "", *notes, *[""] * bool(notes)]]
+
+
+def verdict_line(report: Report) -> str:
+    return printable(
+        f"pipecert: {report.verdict}. {report.pipeline}: {summary.headline(report)} "
+        f"Seed {report.seed}."
+    )
