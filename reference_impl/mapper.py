@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,7 @@ class DetectionMapper:
 def _read_upright(record: Mapping[str, Any]) -> NDArray[np.uint8]:
     path = str(record["file_name"])
     try:
-        with PathManager.open(path, "rb") as file:
+        with PathManager.open(path, "rb") if "://" in path else Path(path).open("rb") as file:
             image: Image.Image = Image.open(file)
             image.load()
             image = _upright(image)

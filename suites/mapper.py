@@ -1,1 +1,281 @@
-"""The mapper suite."""
+"""A record becomes a model input whose targets still belong to its pixels."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from pipecert.harness.checks import check
+from pipecert.harness.data import DataSample
+from pipecert.harness.errors import HookError, Inconclusive, NotApplicable, Violation
+from pipecert.harness.mapping import cases, pixels, summaries
+from pipecert.harness.mapping.boxes import clear_pairs, pair_boxes
+from pipecert.harness.mapping.cases import LARGE, TALL, WIDE, RecordCase, SceneCase, scene_cases
+from pipecert.harness.mapping.keypoints import judge_keypoints
+from pipecert.harness.mapping.mapped import HOOK, Mapped, map_and_find, map_record, map_scene
+from pipecert.harness.mapping.masks import judge_masks
+from pipecert.harness.mapping.outputs import (
+    OUT_OF_STEP,
+    first_change,
+    image_of,
+    require_original_size,
+    require_sound_targets,
+)
+from pipecert.harness.mapping.pictures import picture
+from pipecert.harness.mapping.validation import require_same_pixels, require_upright
+from pipecert.harness.probes import Observation, probe
+from pipecert.harness.run import Run
+
+_NEEDS = ["detectron2"]
+
+
+@check(
+    "the output is a model input, with the original height and width",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    pinned=cases.record_cases,
+    from_data=cases.records_from_data,
+)
+def gives_model_input(run: Run, case: RecordCase) -> None:
+    """`image` is CHW and finite, and `height` and `width` stay those of the original image, since
+    predictions are scaled back to them. In training there are `instances` of the image's size,
+    with whole labels that the record has. Raising on a record without objects is a warning."""
+    record = case.on_disk(run.new_folder())
+    try:
+        output = map_record(run, copy.deepcopy(record), 0, case.is_train)
+    except HookError as error:
+        has_objects = any(not annotation["iscrowd"] for annotation in record["annotations"])
+        if has_objects or not (case.is_train and error.is_rejection):
+            raise
+        run.warn(f"{HOOK} raises on a training record without objects, so filter those out first.")
+        return
+    require_original_size(output, record, "they are overwritten with the new size, or swapped.")
+    if case.is_train:
+        require_sound_targets(output, record, HOOK)
+
+
+@check(
+    "the record is left unchanged",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    pinned=lambda shape: scene_cases(shape, WIDE, replace(TALL, crowd=True, rle=True), seeds=12),
+)
+def leaves_record_unchanged(run: Run, case: SceneCase) -> None:
+    """A loader hands the same record to the mapper in every epoch, so a change would add up."""
+    scene, _ = map_scene(run, case.scene, case.seed, case.is_train)
+    record = scene.record(run.scratch)
+    map_record(run, record, case.seed, case.is_train)
+    if change := first_change(scene.record(run.scratch), record, "record"):
+        raise Violation(change, cause="the record is changed in place; copy it deeply first.")
+
+
+@check(
+    "boxes follow their objects",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    cases=cases.training_cases,
+    examples=52,
+    pinned=lambda shape: [SceneCase(LARGE, 1), SceneCase(replace(WIDE, xyxy=True), 2)],
+)
+def boxes_follow_objects(run: Run, case: SceneCase) -> None:
+    """The painted objects are found again in the output pixels. Each box holds what is seen of one
+    object and no more than its moved box. An object in full view has a box, and one that is gone
+    has none. Boxes may be clipped, tightened to the mask, or grown by a rotation."""
+    try:
+        pairs = pair_boxes(mapped := map_and_find(run, case.scene, case.seed))
+    except Violation:
+        if not case.scene.xyxy:
+            raise
+        run.warn(f"{HOOK} takes every box for XYWH, whatever its `bbox_mode` says.")
+        return
+    if any(map(mapped.view.scene.is_crowd, pairs.values())):
+        run.warn(f"{HOOK} keeps crowd regions as instances; detectron2 trains on them as objects.")
+
+
+@check(
+    "labels stay with their boxes",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    cases=cases.training_cases,
+    examples=20,
+    pinned=lambda shape: [SceneCase(replace(WIDE, crowd=True))],
+)
+def labels_follow_objects(run: Run, case: SceneCase) -> None:
+    """Each box has the class of the object under it, also when other objects are dropped."""
+    mapped = map_and_find(run, case.scene, case.seed)
+    view, targets, pairs = mapped.view, mapped.targets, clear_pairs(mapped)
+    expected = np.array(view.scene.labels)[list(pairs.values())]
+    actual = targets.labels[list(pairs)]
+    if (wrong := np.array(list(pairs))[expected != actual].tolist()) == []:
+        return
+    is_shifted = len(set(actual - expected)) == 1 and len(pairs) > 3
+    raise Violation(
+        f"{view.describe()}; {len(wrong)} boxes have another class than the object in them",
+        expected=expected.tolist(),
+        actual=actual.tolist(),
+        cause="class ids are shifted, though they come contiguous." if is_shifted else OUT_OF_STEP,
+        picture=picture(view.image, view.boxes[[pairs[i] for i in wrong]], targets.boxes[wrong]),
+    )
+
+
+@check(
+    "masks follow their objects",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    cases=cases.training_cases,
+    examples=24,
+    pinned=lambda shape: [
+        SceneCase(replace(TALL, crowd=True, rle=cases.takes_rle(shape)), seed) for seed in range(3)
+    ],
+)
+def masks_follow_objects(run: Run, case: SceneCase) -> None:
+    """Each mask covers the object in its box and nothing else. Masks come as polygons, some in two
+    parts, and with `mask_format="bitmask"` as RLE too. Applies if the output has `gt_masks`."""
+    mapped = map_and_find(run, case.scene, case.seed)
+    _require_target(mapped, "masks")
+    judge_masks(mapped, clear_pairs(mapped))
+
+
+@check(
+    "keypoints follow their objects, and change sides in a horizontal flip",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    cases=cases.training_cases,
+    examples=26,
+    pinned=lambda shape: [SceneCase(replace(WIDE, crowd=True))],
+)
+def keypoints_follow_objects(run: Run, case: SceneCase) -> None:
+    """Each keypoint stays on its spot or, if that is cut off, loses its label. One without a label
+    gets none. Left and right swap on a horizontal flip only; where large rotations hide whether
+    there was one, both are accepted. Applies if the output has `gt_keypoints`."""
+    mapped = map_and_find(run, case.scene, case.seed)
+    _require_target(mapped, "keypoints")
+    judge_keypoints(mapped, clear_pairs(mapped))
+
+
+@check(
+    "an image is turned as its EXIF orientation says",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    pinned=lambda shape: scene_cases(
+        shape, *(replace(WIDE, orientation=turn) for turn in (6, 8, 3, 2, 4, 5, 7, 1))
+    ),
+)
+def obeys_exif_orientation(run: Run, case: SceneCase) -> None:
+    """As in detectron2, a record's size and boxes describe the upright image. So the pixels must be
+    turned, once, and `height` and `width` must not be."""
+    cause = "the EXIF orientation is applied to the image or to its size, but not to both."
+    _require_like_plain(run, case, cause)
+
+
+@check(
+    "grey and RGBA images are read like any other",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    pinned=lambda shape: scene_cases(shape, replace(TALL, mode="L"), replace(TALL, mode="RGBA")),
+)
+def reads_grey_and_rgba(run: Run, case: SceneCase) -> None:
+    """They come out with as many channels as an RGB image does, and with their targets in place."""
+    _require_like_plain(run, case, "the image is not converted to RGB when it is read.")
+
+
+@check(
+    "pixels have the declared channel order and range",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    pinned=lambda shape: scene_cases(shape, WIDE)[::-1],
+)
+def pixels_match_traits(run: Run, case: SceneCase) -> None:
+    """Colours are compared with `channel_order`, `pixel_max`, `pixel_mean` and `pixel_std`. They
+    must match in validation. In training, some output must be a plausible jitter of them."""
+    mapped = map_and_find(run, case.scene, case.seed, case.is_train)
+    colours, traits = mapped.view.colours, run.traits
+    if not case.is_train:
+        if pixels.is_exact(colours, traits):
+            return
+        if not pixels.is_unaugmented_variant(colours, traits):
+            raise pixels.pixel_violation([colours], traits)
+        run.warn(f"{HOOK} changes the colours in validation, in a way that no trait describes.")
+        return
+    samples = []
+    for each in itertools.chain([mapped], mapped.others(40)):
+        samples.append(each.view.colours)
+        if pixels.is_plausible(samples[-1], traits):
+            return
+    if len(samples) < 16:
+        raise Inconclusive("too few outputs could be read to tell jitter from a wrong range")
+    raise pixels.pixel_violation(samples, traits)
+
+
+@check(
+    "validation is not augmented",
+    hooks=[HOOK],
+    when=lambda shape: shape.names(HOOK, "is_train"),
+    libraries=_NEEDS,
+    pinned=lambda shape: [SceneCase(WIDE, 0, False), SceneCase(TALL, 100, False)],
+)
+def validation_is_deterministic(run: Run, case: SceneCase) -> None:
+    """With `is_train=False` a record gives the same pixels whatever the seed, upright and not
+    mirrored. Resizing and padding are fine. A fixed crop is a warning."""
+    scene, first = map_scene(run, case.scene, case.seed, is_train=False)
+    record = scene.record(run.scratch)
+    for seed in range(case.seed + 1, case.seed + 32):
+        again = map_record(run, copy.deepcopy(record), seed, is_train=False)
+        require_same_pixels(image_of(first, HOOK), image_of(again, HOOK))
+    try:
+        view = map_and_find(run, scene, case.seed, is_train=False).view
+    except Inconclusive:
+        return
+    require_upright(view)
+    if view.is_cropped:
+        run.warn(f"{HOOK} crops in validation, but predictions are scaled to the whole image.")
+
+
+@probe(hook=HOOK, libraries=_NEEDS)
+def outputs(run: Run, data: Sequence[DataSample]) -> Iterator[tuple[str, Observation]]:
+    """The form of the output, the sizes in validation, and the share of flips in training."""
+    yield from summaries.of_mapper(run)
+
+
+def _require_target(mapped: Mapped, kind: str) -> None:
+    """A mapper may leave out masks or keypoints, but then it always does."""
+    if not len(mapped.targets.boxes) or getattr(mapped.targets, kind) is not None:
+        return
+    if any(getattr(other.targets, kind) is not None for other in mapped.others(8)):
+        message = f"{mapped.view.describe()}; it has no `gt_{kind}`, though other outputs do"
+        raise Violation(message, cause=f"one of the augmentations loses the {kind}.")
+    raise NotApplicable(f"the output has no gt_{kind}")
+
+
+def _require_like_plain(run: Run, case: SceneCase, cause: str) -> None:
+    """An unusual file must fare as well as a plain RGB one with the same content."""
+
+    def channels_if_right(case: SceneCase) -> int:
+        mapped = map_and_find(run, case.scene, case.seed, case.is_train)
+        scene = mapped.view.scene
+        require_original_size(mapped.output, {"height": scene.height, "width": scene.width}, cause)
+        if case.is_train:
+            pair_boxes(mapped)
+        else:
+            require_upright(mapped.view)
+        return len(mapped.view.image)
+
+    plain = replace(case.scene, mode="RGB", orientation=None)
+    try:
+        channels = channels_if_right(case)
+    except Violation as violation:
+        try:
+            for seed in range(case.seed, case.seed + 8):
+                channels_if_right(replace(case, scene=plain, seed=seed))
+        except Violation:
+            raise Inconclusive("plain RGB images come out wrong too") from None
+        except Inconclusive:
+            pass
+        violation.cause = cause
+        raise
+    if channels == 1 and len(image_of(map_scene(run, plain, 0, case.is_train)[1], HOOK)) != 1:
+        raise Violation("the image came out with one channel, and RGB ones with three", cause=cause)

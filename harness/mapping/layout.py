@@ -1,0 +1,144 @@
+"""Irregular shapes on a grid, one to a unit cell. No two look alike, even turned or mirrored."""
+
+from __future__ import annotations
+
+import functools
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_CORNERS = 8
+_SAMPLES = 40  # Of the distance table, along one side of a cell.
+_HARMONICS = 6
+_ANGLES = np.linspace(0, 2 * math.pi, 120, endpoint=False)
+_TURNS = np.exp(1j * np.arange(1, _HARMONICS + 1)[:, None] * _ANGLES)
+_WORST_MISFIT = 0.12
+_MOST_POSES = 2
+
+
+@dataclass(frozen=True)
+class Silhouette:
+    """A shape apart from its pose: `(points - centre) @ whitening` has unit covariance."""
+
+    centre: Array
+    whitening: Array
+    harmonics: Array
+
+    @classmethod
+    def of(cls, points: Array) -> Silhouette:
+        centre = points.mean(axis=0)
+        offsets = points - centre
+        variances, axes = np.linalg.eigh(offsets.T @ offsets / len(points))
+        whitening = axes / np.sqrt(np.maximum(variances, 1e-9)) @ axes.T
+        z = offsets @ whitening @ np.array([1, 1j])
+        radius = np.maximum(np.abs(z), 1e-9)
+        powers = np.vander(z / radius, _HARMONICS + 1, increasing=True)[:, 1:]
+        harmonics = radius**2 @ powers / (2 * len(points))
+        return cls(centre, whitening, harmonics)
+
+
+class Layout:
+    """`corners[i]` outlines shape i, and each of them is in plain sight of `hubs[i]`."""
+
+    def __init__(self, columns: int, rows: int, seed: int) -> None:
+        self.columns, self.rows = columns, rows
+        rng = random.Random(seed)
+        cells = [(column, row) for row in range(rows) for column in range(columns)]
+        shapes = np.array([_shape(rng) + cell for cell in cells])
+        self.hubs, self.corners = shapes[:, 0], shapes[:, 1:]
+        self.silhouettes = []
+        self._table = np.empty((rows * _SAMPLES, columns * _SAMPLES, 3))
+        steps = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+        for (column, row), corners in zip(cells, self.corners, strict=True):
+            points = np.stack(np.meshgrid(steps + column, steps + row), axis=-1).reshape(-1, 2)
+            distance, normal = _signed_distance(points, corners)
+            # Each entry is the line of the nearest side, so the table is exact between samples.
+            lines = np.column_stack([normal, distance - (normal * points).sum(axis=1)])
+            y, x = row * _SAMPLES, column * _SAMPLES
+            self._table[y : y + _SAMPLES, x : x + _SAMPLES] = lines.reshape(_SAMPLES, _SAMPLES, 3)
+            self.silhouettes.append(Silhouette.of(points[distance < 0]))
+
+    def __len__(self) -> int:
+        return len(self.corners)
+
+    def nearest(self, points: Array) -> tuple[Array, Array, Array]:
+        """Per point: its cell's shape, the distance to it (negative inside), and the normal."""
+        x = np.clip(points[:, 0] * _SAMPLES, 0, self.columns * _SAMPLES - 1).astype(np.intp)
+        y = np.clip(points[:, 1] * _SAMPLES, 0, self.rows * _SAMPLES - 1).astype(np.intp)
+        lines = self._table[y, x]
+        distance = lines[:, 0] * points[:, 0] + lines[:, 1] * points[:, 1] + lines[:, 2]
+        return y // _SAMPLES * self.columns + x // _SAMPLES, distance, lines[:, :2]
+
+    def poses(self, blob: Silhouette) -> Iterator[Array]:
+        """The likeliest affine maps from a blob's coordinates to ours, best first."""
+        seen = np.stack([blob.harmonics, blob.harmonics.conj()])
+        known = np.array([silhouette.harmonics for silhouette in self.silhouettes])[:, None]
+        agreement = ((known.conj() * seen) @ _TURNS).real
+        misfits = (np.abs(known) ** 2 + np.abs(seen) ** 2).sum(axis=-1) - 2 * agreement.max(axis=-1)
+        for flat in np.argsort(misfits, axis=None)[:_MOST_POSES]:
+            index, mirrored = divmod(int(flat), 2)
+            if misfits[index, mirrored] > _WORST_MISFIT**2:
+                return
+            angle = _ANGLES[agreement[index, mirrored].argmax()]
+            cos, sin, sign = math.cos(angle), math.sin(angle), -1 if mirrored else 1
+            turn = np.array([[cos, -sin * sign], [sin, cos * sign]])
+            shape = self.silhouettes[index]
+            linear = np.linalg.inv(shape.whitening) @ turn @ blob.whitening
+            yield np.column_stack([linear, shape.centre - linear @ blob.centre])
+
+
+@functools.lru_cache(maxsize=32)
+def layout_of(columns: int, rows: int, seed: int) -> Layout:
+    return Layout(columns, rows, seed)
+
+
+def moved(affine: Array, points: Array) -> Array:
+    """`points` of shape (…, 2) under a 2x3 affine map."""
+    result: Array = points @ affine[:, :2].T + affine[:, 2]
+    return result
+
+
+def inverted(affine: Array) -> Array:
+    linear = np.linalg.inv(affine[:, :2])
+    return np.column_stack([linear, -linear @ affine[:, 2]])
+
+
+def extent(points: Array) -> Array:
+    """The XYXY box around points of shape (…, n, 2)."""
+    return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
+
+
+def _shape(rng: random.Random) -> Array:
+    """A hub, then the corners around it. Only `random()` is the same in every Python."""
+    dents = {int(rng.random() * _CORNERS)}
+    dents.add((min(dents) + 2 + int(rng.random() * 2)) % _CORNERS)
+    points = [(0.0, 0.0)]
+    for corner in range(_CORNERS):
+        angle = 2 * math.pi * (corner + 0.6 * rng.random()) / _CORNERS
+        radius = 0.3 + 0.25 * rng.random() if corner in dents else 0.7 + 0.3 * rng.random()
+        points.append((radius * math.cos(angle), radius * math.sin(angle)))
+    shape = np.array(points)
+    size = np.array([0.58 + 0.22 * rng.random() for _ in "xy"])
+    start = 0.09 + (0.82 - size) * [rng.random() for _ in "xy"]
+    fitted: Array = start + size * (shape - shape.min(axis=0)) / np.ptp(shape, axis=0)
+    return fitted
+
+
+def _signed_distance(points: Array, corners: Array) -> tuple[Array, Array]:
+    sides = np.roll(corners, -1, axis=0) - corners
+    offsets = points[:, None] - corners
+    along = ((offsets * sides).sum(axis=-1) / (sides**2).sum(axis=-1)).clip(0, 1)
+    gaps = offsets - along[..., None] * sides
+    gap = gaps[np.arange(len(points)), (gaps**2).sum(axis=-1).argmin(axis=1)]
+    distance = np.maximum(np.hypot(gap[:, 0], gap[:, 1]), 1e-12)
+    straddles = (offsets[..., 1] < 0) != (offsets[..., 1] < sides[:, 1])
+    to_the_left = offsets[..., 0] < offsets[..., 1] * sides[:, 0] / sides[:, 1]
+    signed = np.where((straddles & to_the_left).sum(axis=1) % 2, -distance, distance)
+    return signed, gap / signed[:, None]
