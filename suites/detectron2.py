@@ -19,6 +19,7 @@ from pipecert.harness.coco.judging import (
 from pipecert.harness.coco.outputs import merged, new_source
 from pipecert.harness.data import DataSample
 from pipecert.harness.errors import Inconclusive
+from pipecert.harness.export.cases import OverfitCase
 from pipecert.harness.models import feed_cases, scoring
 from pipecert.harness.models.feed_cases import FeedCase, ScoringCase
 from pipecert.harness.models.routes import ARCHITECTURES, DATA_HOOKS, FILE_HOOKS, MAPPING_HOOKS
@@ -179,6 +180,25 @@ def source_scores(run: Run, case: ScoringCase) -> None:
     """The labels are those of the pipeline's `merge_datasets`. Without that hook, classes may be
     in first-seen or sorted order. Only labels that the source has are asked for."""
     scoring.check_source_scores(run, case)
+
+
+@check(
+    "a tiny model learns the pipeline's output, in float, in int8 and exported",
+    hooks=DATA_HOOKS,
+    libraries=_LIBRARIES,
+    pinned=lambda _shape: map(OverfitCase, ARCHITECTURES),
+    profile="thorough",
+)
+def overfits(run: Run, case: OverfitCase) -> None:
+    """Trained on a few painted images as the pipeline delivers them, a model names the objects in
+    its validation inputs. It still does after `prepare_qat` and `convert_qat`, and after
+    `export_model`; the reference stands in for the hooks that are missing."""
+    from pipecert.harness.export.overfit import Lesson
+
+    lesson = Lesson(run, case.architecture)
+    model = lesson.learn_in_float()
+    lesson.require_int8(model)
+    lesson.require_exported(model)
 
 
 @probe(hook="to_dataset_ids")

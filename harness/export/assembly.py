@@ -103,7 +103,7 @@ class Assembly:
         given = self.scores[own]
         if not _close(found.scores.sort().values, given.sort().values):
             raise Violation(
-                f"result {index} does not have the scores of its image's {len(own)} detections",
+                f"result {index} does not have the scores of its own image's detections",
                 expected=_rounded(given),
                 actual=_rounded(found.scores),
                 cause="batch_splits is not read as the number of detections of each image in turn."

@@ -9,6 +9,7 @@ import msgspec
 from hypothesis import strategies as st
 
 from pipecert.harness.checks import Case
+from pipecert.harness.models.routes import Architecture
 from pipecert.harness.pipeline import Shape
 
 NUM_CLASSES = 3
@@ -75,10 +76,16 @@ class OutputsCase(Case):
         return not self.force_mask_on or shape.names("assemble_outputs", "force_mask_on")
 
 
+class OverfitCase(Case):
+    architecture: Architecture
+
+
 def within_limit(image: Picture, shape: Shape) -> Picture:
     """`image`, cut to the pipeline's `padded_size` if it has one."""
     h, w = shape.traits.padded_size or (image.h, image.w)
-    return msgspec.structs.replace(image, h=min(image.h, h), w=min(image.w, w))
+    h, w = min(image.h, h), min(image.w, w)
+    height, width = -(-image.height * h // image.h), -(-image.width * w // image.w)
+    return msgspec.structs.replace(image, h=h, w=w, height=height, width=width)
 
 
 def inputs_case(shape: Shape, images: Sequence[Picture], size_divisibility: int) -> InputsCase:
@@ -150,11 +157,13 @@ def pinned_keypoints(form: Literal["keypoints_out", "kps_score"]) -> list[Output
     ]
 
 
+def _resized(h: int, w: int, down: float, across: float, seed: int) -> Picture:
+    return Picture(h, w, round(h * down), round(w * across), seed)
+
+
 _SCENE_SIDE = st.integers(40, 130)
-_SCENE_ORIGINAL = st.integers(40, 200)
-_SCENE = st.builds(
-    Picture, _SCENE_SIDE, _SCENE_SIDE, _SCENE_ORIGINAL, _SCENE_ORIGINAL, st.integers(0, 999)
-)
+_SCALE = st.sampled_from([1, 2, 0.5, 1.3, 0.8, 1.7])
+_SCENE = st.builds(_resized, _SCENE_SIDE, _SCENE_SIDE, _SCALE, _SCALE, st.integers(0, 999))
 
 # Larger and smaller than the example both ways, with scales that differ between the axes.
 _LARGE, _TALL = Picture(101, 130, 150, 170, seed=1), Picture(96, 41, 60, 33, seed=2)

@@ -86,8 +86,17 @@ def require_padded_size(run: Run, case: InputsCase, data: Tensor) -> None:
         cause="the size differs from the declared padded_size."
         if fixed
         else "each side must be the smallest multiple of size_divisibility that holds every image.",
-        trait=f"padded_size={size}" if holds_all and not fixed else None,
+        trait=f"padded_size={size}" if not fixed and _never_exceeds(run, case, size) else None,
     )
+
+
+def _never_exceeds(run: Run, case: InputsCase, size: tuple[int, ...]) -> bool:
+    """Whether the hook gives `size`, or nothing, for a larger image too."""
+    larger = Picture(size[0] + 1, size[1] + 1, 1, 1)
+    try:
+        return convert(run, InputsCase([larger], case.size_divisibility))[0].shape[2:] == size
+    except Violation:
+        return True
 
 
 def require_pixels(case: InputsCase, data: Tensor) -> None:

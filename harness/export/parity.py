@@ -8,6 +8,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool2d
 
 from pipecert.harness.export.results import Detections
 
@@ -91,7 +92,10 @@ def _masks(
     if differs := _other_shape("masks", expected.masks, actual.masks, image):
         return differs
     assert actual.masks is not None
-    wrong = (actual.masks[order].bool() != expected.masks).flatten(1).sum(1)
+    # Pasting and resizing in another order moves an outline by a pixel, so outlines do not count.
+    wanted = expected.masks.float()
+    grown, shrunk = max_pool2d(wanted, 3, 1, 1) > 0, max_pool2d(1 - wanted, 3, 1, 1) == 0
+    wrong = torch.where(actual.masks[order].bool(), ~grown, shrunk).flatten(1).sum(1)
     areas = (expected.boxes[:, 2:] - expected.boxes[:, :2]).prod(1)
     excess = wrong - (areas * _MASK_SHARE).clamp(min=_MASK_PIXELS)
     row = int(excess.argmax())

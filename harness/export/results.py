@@ -61,7 +61,7 @@ def read_results(results: Any, count: int, source: str) -> list[Detections]:
             f"{source} returned {len(results)} results for {count} images",
             cause="only the first image is handled, or images without detections are left out.",
         )
-    return [_read(result, f"{source}'s result {index}") for index, result in enumerate(results)]
+    return [_read(result, f"result {index} of {source}") for index, result in enumerate(results)]
 
 
 def _read(result: Any, name: str) -> Detections:

@@ -49,7 +49,7 @@ _OUTPUTS: dict[str, tuple[float, float | list[float]]] = {
     "anchor_deltas": (0.15, 0.0),
     "box_predictor.cls_score": (1.5, [0.0] * _CLASSES + [1.0]),
     "box_predictor.bbox_pred": (1.0, 0.0),
-    "mask_head.predictor": (2.0, 0.0),
+    "mask_head.predictor": (0.7, 0.0),
     "score_lowres": (2.0, 0.0),
     "head.cls_score": (1.0, -2.4),
     "head.bbox_pred": (0.4, 0.0),
@@ -93,6 +93,9 @@ def _calibrated(kind: Kind) -> Any:
     model.backbone._size_divisibility = 32  # As in full-sized models, which hooks may assume.
     # An export takes time for each layer, and the repeated blocks show nothing new.
     del model.backbone.bottom_up.res2[2:], model.backbone.bottom_up.res3[1:]
+    if kind == "masks":  # Random upsampling would turn each mask into a chequerboard.
+        kernel = model.roi_heads.mask_head.deconv.weight.data
+        kernel.copy_(kernel.mean((2, 3), keepdim=True))
     handles = []
     for name, layer in model.named_modules():
         if isinstance(layer, nn.BatchNorm2d):

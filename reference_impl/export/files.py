@@ -13,13 +13,14 @@ from torch import Tensor, nn
 
 from pipecert.reference_impl.atomic import atomic_write
 from pipecert.reference_impl.export import formats
-from pipecert.reference_impl.export.graphs import graph_of, traceable
+from pipecert.reference_impl.export.graphs import Graph, graph_of, traceable
 from pipecert.reference_impl.export.inputs import Batch, to_export_inputs
 from pipecert.reference_impl.export.metadata import ExportError, Metadata, describe
 from pipecert.reference_impl.export.outputs import assemble_outputs, rescale_outputs
 from pipecert.reference_impl.export.retinanet import decode_retinanet
 
 _SUFFIXES = (".onnx", ".ts", ".pt", ".jit")
+_GROWTH = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +65,13 @@ def save_exported(
     *,
     class_names: Sequence[str] | None = None,
     opset: int = formats.LOWEST_OPSET,
+    verify: bool = True,
 ) -> Metadata:
     """Trace `model` on the first image of `example_batch`, and write it to `path` atomically.
 
     A path in `.onnx` gives ONNX; `.ts`, `.pt` and `.jit` give TorchScript. The file takes
-    images of any size. The model is left as it was.
+    images of any size: `verify` tries it on another one before anything is written. The model
+    is left as it was.
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -91,9 +94,35 @@ def save_exported(
         except RuntimeError as error:
             reason = str(error).strip().partition("\n")[0]
             raise ExportError(f"torch cannot export this model as {suffix}: {reason}") from error
+        if verify:
+            _require_agreement(graph, content, example_batch[0]["image"])
     with atomic_write(path) as file:
         file.write(content)
     return metadata
+
+
+def _require_agreement(graph: Graph, content: bytes, example: Tensor) -> None:
+    """A trace silently keeps Python numbers as constants, so try it on another image and size."""
+    runtime, metadata = formats.read(content, verify=False)
+    image = torch.cat([example.flip(1), example[:, :, :_GROWTH]], 2).transpose(1, 2)
+    inputs = to_export_inputs([{"image": image}], metadata.size_divisibility)
+    expected = graph(*(tensor.to(graph.model.device) for tensor in inputs))[0].cpu()
+    try:
+        actual = ExportedModel(metadata, runtime).run(*(x.cpu() for x in inputs))[
+            metadata.outputs[0]
+        ]
+    except Exception as error:  # Each runtime has its own errors.
+        raise ExportError(f"the exported graph fails on another image size: {error}") from error
+    if metadata.decoding is not None:
+        agrees = actual.shape == expected.shape and bool((actual - expected).abs().mean() < 0.05)
+    else:  # Ties may fall otherwise, so half of the boxes are enough.
+        found = ((expected[:, None] - actual).abs().amax(2) < 1).any(1)
+        agrees = len(found) < 2 or 2 * int(found.sum()) >= len(found)
+    if not agrees:
+        raise ExportError(
+            "on another image the exported graph does not predict as the model does: some layer "
+            "cannot be traced. To write the file all the same, pass verify=False"
+        )
 
 
 def load_exported(path: str | os.PathLike[str], *, verify: bool = True) -> ExportedModel:

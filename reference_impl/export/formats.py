@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 
@@ -84,7 +85,8 @@ def _read_torchscript(content: bytes, verify: bool) -> tuple[Runtime, Metadata]:
         raise ExportError(_FOREIGN)
     metadata = Metadata.from_json(text)
     try:
-        module = torch.jit.load(io.BytesIO(content), map_location="cpu")
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            module = torch.jit.load(io.BytesIO(content), map_location="cpu")
     except RuntimeError as error:
         raise ExportError(f"torch {torch.__version__} cannot read it: {error}") from error
 

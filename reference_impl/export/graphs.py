@@ -12,6 +12,7 @@ import torch
 from detectron2.modeling import GeneralizedRCNN, RetinaNet
 from detectron2.modeling.anchor_generator import DefaultAnchorGenerator
 from detectron2.modeling.roi_heads import cascade_rcnn, fast_rcnn, keypoint_head, mask_head
+from detectron2.modeling.roi_heads.rotated_fast_rcnn import RROIHeads
 from detectron2.structures import ImageList
 from torch import Tensor, nn
 
@@ -84,6 +85,8 @@ def graph_of(model: nn.Module) -> Graph:
             raise ExportError("an R-CNN that takes precomputed proposals cannot be exported")
         if hasattr(model, "sem_seg_head"):
             raise ExportError("a model with a semantic segmentation head cannot be exported")
+        if isinstance(model.roi_heads, RROIHeads):
+            raise ExportError("an R-CNN with rotated boxes needs operators that do not export")
         return _RcnnGraph(model)
     if isinstance(model, RetinaNet):
         if type(model.anchor_generator) is not DefaultAnchorGenerator:
@@ -104,6 +107,8 @@ def traceable(graph: Graph) -> Iterator[None]:
         for source in (cascade_rcnn, fast_rcnn, keypoint_head, mask_head):
             stack.enter_context(mock.patch.object(source, "len", _traced_len, create=True))
         stack.enter_context(mock.patch.object(keypoint_head, "keypoint_rcnn_inference", _heatmaps))
+        # A Python function that only scales gradients, and that TorchScript cannot save.
+        stack.enter_context(mock.patch.object(cascade_rcnn._ScaleGradient, "apply", lambda x, _: x))
         graph.eval()
         try:
             yield
