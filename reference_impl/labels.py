@@ -172,10 +172,13 @@ def _target(target: Any, declared: Mapping[Key, Category], merge_key: MergeKey) 
 
 
 def _record(members: list[_Member], declared: Mapping[Key, Category]) -> Category:
-    """The record that names a class: that of a member which was not mapped, where there is one."""
+    """The record that names a class. Members that were not mapped decide, the first one most."""
+    record: dict[str, Any] = {}
     for member in members:
         if not member.moved:
-            return member.category
+            record |= {key: value for key, value in member.category.items() if key not in record}
+    if record:
+        return record
     target = members[0].target
     if target in declared:
         return declared[target]

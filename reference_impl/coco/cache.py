@@ -36,7 +36,11 @@ def cached_result(
 ) -> Path:
     """The file for this content of `sources` and this `request`. One process calls `write`."""
     folder = folder.absolute()
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        advice = "choose another with cache_dir or PIPECERT_CACHE"
+        raise CocoError(f"{folder}: cannot be the cache: {error.strerror}; {advice}") from None
 
     def name() -> str:
         return _name(request, [_digest(source, folder) for source in sources]) + ".json"
