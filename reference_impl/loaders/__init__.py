@@ -1,5 +1,16 @@
 """Train and test loaders for detectron2. Importing this package imports torch and detectron2."""
 
 from pipecert.reference_impl.loaders.batches import eval_batches, train_batches
+from pipecert.reference_impl.loaders.data import (
+    DetectionData,
+    build_test_loader,
+    build_train_loader,
+)
 
-__all__ = ["eval_batches", "train_batches"]
+__all__ = [
+    "DetectionData",
+    "build_test_loader",
+    "build_train_loader",
+    "eval_batches",
+    "train_batches",
+]

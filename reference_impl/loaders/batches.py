@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import pickle
 import random
+import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from pipecert.reference_impl.config import ConfigError, setting
+from pipecert.reference_impl.samplers import EvalSampler, ShuffledSampler, WeightedSampler
+
 Record = Mapping[str, Any]
 Batch = list[dict[str, Any]]
-Mapper = Callable[[Any], dict[str, Any]]
+Mapper = Callable[[dict[str, Any]], dict[str, Any] | None]
 
-# A record's index, and the seed of its augmentations.
-_Draw = tuple[int, int]
+# A record's index, and the text from which its augmentations are seeded.
+_Draw = tuple[int, str]
+
+_MOST_SKIPS = 100
+
+
+class FreshRecords(Sequence[Record]):
+    """Records that are built anew on every access, so a mapper needs no copy of them."""
 
 
 def train_batches(
@@ -26,27 +38,39 @@ def train_batches(
     mapper: Mapper,
     *,
     batch_size: int,
+    weights: Sequence[float] | None = None,
     workers: int = 0,
-    rank: int = 0,
-    world_size: int = 1,
+    rank: int | None = None,
+    world_size: int | None = None,
     seed: int = 0,
     group_by_aspect: bool = True,
+    start: int = 0,
 ) -> Iterable[Batch]:
-    """Endless batches of `batch_size // world_size` model inputs."""
-    if batch_size < 1 or batch_size % world_size:
-        raise ValueError(f"batch size {batch_size} is not a multiple of {world_size} ranks")
+    """Endless lists of `batch_size // world_size` model inputs, from batch number `start` on.
 
-    def batches() -> Iterator[list[_Draw]]:
-        rng = np.random.default_rng(seed)
-        stream = (int(i) for _ in itertools.count() for i in rng.permutation(len(records)))
-        draws = ((i, (seed * 7919 + n) % 2**32) for n, i in enumerate(stream))
-        mine = itertools.islice(draws, rank, None, world_size)
-        while True:
-            yield list(itertools.islice(mine, batch_size // world_size))
-
-    return DataLoader(
-        _Mapped(records, mapper), batch_sampler=batches(), num_workers=workers, collate_fn=list
+    Records are shuffled, or drawn in proportion to `weights`. `seed` is the same on all ranks. It
+    fixes the order and, through the global generators, each draw's augmentations, whatever the
+    number of workers. Where `mapper` returns None, another record stands in.
+    """
+    if not len(records):
+        raise ValueError("there are no records to train on")
+    if weights is not None and len(weights) != len(records):
+        raise ValueError(f"there are {len(weights)} weights for {len(records)} records")
+    options: dict[str, Any] = {
+        "endless": True,
+        "seed": seed,
+        "rank": rank,
+        "world_size": world_size,
+    }
+    sampler = (
+        ShuffledSampler(len(records), **options)
+        if weights is None
+        else WeightedSampler(weights, **options)
     )
+    per_rank = batch_size_per_rank(batch_size, sampler.world_size)
+    batches = _TrainingDraws(sampler, records if group_by_aspect else None, per_rank, start)
+    drawable = range(len(records)) if weights is None else np.flatnonzero(weights)
+    return _loader(_Mapped(records, mapper, drawable), batches, workers)
 
 
 def eval_batches(
@@ -55,34 +79,95 @@ def eval_batches(
     *,
     batch_size: int = 1,
     workers: int = 0,
-    rank: int = 0,
-    world_size: int = 1,
+    rank: int | None = None,
+    world_size: int | None = None,
 ) -> Iterable[Batch]:
-    """This rank's share of the records, once and in order."""
-    draws = [(i, i) for i in range(rank, len(records), world_size)]
+    """This rank's share of the records, once and in order, in lists of up to `batch_size`."""
+    if batch_size < 1:
+        raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+    draws = [(i, f"eval {i}") for i in EvalSampler(len(records), rank=rank, world_size=world_size)]
     batches = [draws[i : i + batch_size] for i in range(0, len(draws), batch_size)]
+    return _loader(_Mapped(records, mapper, None), batches, workers)
+
+
+def batch_size_per_rank(batch_size: int, world_size: int) -> int:
+    if batch_size < 1 or batch_size % world_size:
+        raise ConfigError(
+            f"{setting('batch_size')} is {batch_size}, which cannot be divided evenly "
+            f"between {world_size} rank(s)"
+        )
+    return batch_size // world_size
+
+
+def _loader(dataset: _Mapped, batches: Iterable[Any], workers: int) -> Iterable[Batch]:
+    # Without a generator of its own, every pass would draw from the global one.
     return DataLoader(
-        _Mapped(records, mapper), batch_sampler=batches, num_workers=workers, collate_fn=list
+        dataset,
+        batch_sampler=batches,
+        num_workers=workers,
+        collate_fn=list,
+        generator=torch.Generator(),
     )
 
 
+@dataclass(frozen=True)
+class _TrainingDraws:
+    """Groups indices rather than mapped images, so no image waits in memory for its batch."""
+
+    sampler: ShuffledSampler | WeightedSampler
+    grouped_records: Sequence[Record] | None
+    size: int
+    start: int
+
+    def __iter__(self) -> Iterator[list[_Draw]]:
+        return itertools.islice(self._batches(), self.start, None)
+
+    def _batches(self) -> Iterator[list[_Draw]]:
+        waiting: dict[bool, list[_Draw]] = {}
+        positions = itertools.count(self.sampler.rank, self.sampler.world_size)
+        for position, index in zip(positions, self.sampler, strict=False):
+            record = {} if self.grouped_records is None else self.grouped_records[index]
+            is_wide = record.get("width", 0) > record.get("height", 0)
+            waiting.setdefault(is_wide, []).append((index, f"{self.sampler.seed} {position}"))
+            if len(waiting[is_wide]) == self.size:
+                yield waiting.pop(is_wide)
+
+
 class _Mapped(Dataset[dict[str, Any]]):
-    def __init__(self, records: Sequence[Record], mapper: Mapper) -> None:
+    def __init__(self, records: Sequence[Record], mapper: Mapper, stand_ins: Any) -> None:
+        from detectron2.utils.serialize import PicklableWrapper
+
         self._records = records
-        self._mapper = mapper
+        self._mapper: Mapper = PicklableWrapper(mapper)  # Spawned workers can then take a lambda.
+        self._stand_ins = stand_ins
+
+    def __len__(self) -> int:
+        return len(self._records)
 
     def __getitem__(self, draw: _Draw) -> dict[str, Any]:
         index, seed = draw
         with _seeded(seed):
-            return self._mapper(pickle.loads(pickle.dumps(self._records[index])))
+            for _ in range(_MOST_SKIPS):
+                record: Any = self._records[index]
+                if not isinstance(self._records, FreshRecords):
+                    record = pickle.loads(pickle.dumps(record))
+                name = record.get("file_name")
+                if (output := self._mapper(record)) is not None:
+                    return output
+                if self._stand_ins is None:
+                    raise ValueError(f"the mapper skipped {name}, but validation needs every image")
+                index = int(self._stand_ins[random.randrange(len(self._stand_ins))])
+        raise ValueError(f"the mapper returned None {_MOST_SKIPS} times in a row, last for {name}")
 
 
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
+def _seeded(text: str) -> Iterator[None]:
+    """Seed the global generators, which augmentations read, and put them back afterwards."""
+    seeds = struct.unpack("<3I", hashlib.blake2b(text.encode(), digest_size=12).digest())
     saved = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.default_generator.manual_seed(seed)
+    random.seed(seeds[0])
+    np.random.seed(seeds[1])
+    torch.default_generator.manual_seed(seeds[2])
     try:
         yield
     finally:
