@@ -87,7 +87,9 @@ class Group:
         self, run: Run, hook: str, function: Callable[..., T], args: Any, kwargs: Any
     ) -> list[T]:
         workdir = run.workdir if run.shape.names(hook, "workdir") else None
-        request = Request(function, args, kwargs, run.profile, workdir, random.getrandbits(30))
+        request = Request(
+            function, args, kwargs, run.profile, run.traits, workdir, random.getrandbits(30)
+        )
         message = pickle.dumps(request)
         try:
             for pipe, heartbeat in zip(self._pipes, self._heartbeats, strict=True):

@@ -23,6 +23,7 @@ from pipecert.harness.pipeline import Pipeline, load_pipeline
 from pipecert.harness.profiles import ProfileName
 from pipecert.harness.run import Run
 from pipecert.harness.tracebacks import team_traceback
+from pipecert.harness.traits import Traits
 from pipecert.harness.worker import die_with_parent
 
 # Longer than any hook's time limit, so that a stuck collective is reported as a hang.
@@ -35,6 +36,7 @@ class Request:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     profile: ProfileName
+    traits: Traits
     workdir: Path | None
     global_seed: int
 
@@ -118,13 +120,20 @@ def _join_group(folder: Path, rank: int, world_size: int) -> None:
 
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     store = distributed.FileStore(str(folder / "store"), world_size)
+    # gloo announces each connection, which a failure would show as printed by the team's code.
+    stdout = os.dup(1)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
     distributed.init_process_group(
         "gloo", store=store, rank=rank, world_size=world_size, timeout=_COLLECTIVE_TIMEOUT
     )
+    os.dup2(stdout, 1)
+    os.close(stdout)
     distributed.barrier()  # So that no rank can die while another is still connecting.
 
 
 def _answer(run: Run, request: Request, rank: int, world_size: int) -> Reply:
+    run.traits = request.traits
     if request.workdir is not None:
         run.workdir = request.workdir
     global_rng.seed_all(request.global_seed + rank)
@@ -150,18 +159,18 @@ def _portable(error: Exception, rank: int, world_size: int) -> Exception:
     if isinstance(error, HookError):
         name_rank(error, rank, world_size)
         error.message = f"{error.message}\n\n{team_traceback(error.error)}".strip()
-        if not _survives_pickling(error.error):
+        if not survives_pickling(error.error):
             error.error = (RuntimeError if error.is_rejection else SystemExit)(str(error.error))
     if isinstance(error, Violation):
         for name in ("expected", "actual"):
-            if not _survives_pickling(value := getattr(error, name)):
+            if not survives_pickling(value := getattr(error, name)):
                 setattr(error, name, repr(value))
     if isinstance(error, Violation | Inconclusive | NotApplicable):
         return error
     return RuntimeError(f"on rank {rank}: {''.join(traceback.format_exception(error))}")
 
 
-def _survives_pickling(value: object) -> bool:
+def survives_pickling(value: object) -> bool:
     try:
         pickle.loads(pickle.dumps(value))
     except Exception:

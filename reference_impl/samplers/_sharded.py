@@ -7,7 +7,7 @@ import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,13 +41,15 @@ class ShardedSampler(ResumableSampler):
             raise ValueError("sampler is already distributed; sharding it again would lose samples")
         super().__init__(_length_of(sampler), seed, rank, world_size)
         self.sampler = sampler
+        self._prepare(0)
 
     def _prepare(self, epoch: int) -> _PrivateRandomness:
+        """Take the sampler to `epoch`, on which its length may depend."""
         randomness = _PrivateRandomness(stream_key(self.seed, epoch, 0), self.sampler)
-        with randomness.in_use():
-            if hasattr(self.sampler, "set_epoch"):
+        if hasattr(self.sampler, "set_epoch"):
+            with randomness.in_use():
                 self.sampler.set_epoch(epoch)
-            self._length = _length_of(self.sampler)
+        self._length = _length_of(self.sampler)
         return randomness
 
     def _length_at(self, epoch: int) -> int | None:
@@ -101,34 +103,41 @@ class _PrivateRandomness:
     """States for the generators that a sampler may read, swapped in only while it is read."""
 
     def __init__(self, key: int, sampler: object) -> None:
-        # Three generators of one kind must not get one seed, or their draws would be related.
-        self._generators: list[tuple[Callable[[], Any], Callable[[Any], object]]] = [
-            (random.getstate, random.setstate),
-            (np.random.get_state, np.random.set_state),
+        self._key = key
+        self._states: list[Any] | None = None
+        self._generators = [
+            _Generator(random.getstate, random.setstate, random.seed),
+            _Generator(np.random.get_state, np.random.set_state, np.random.seed),
         ]
-        self._states: list[Any] = [
-            random.Random(key).getstate(),
-            np.random.RandomState(key >> 32).get_state(),
-        ]
-        if (torch := sys.modules.get("torch")) is None:
-            return
-        own = getattr(sampler, "generator", None)
-        is_separate = isinstance(own, torch.Generator) and own is not torch.default_generator
-        for offset, generator in enumerate([torch.default_generator, *[own] * is_separate]):
-            seeded = torch.Generator(generator.device).manual_seed((key + offset) % 2**63)
-            self._generators.append((generator.get_state, generator.set_state))
-            self._states.append(seeded.get_state())
+        if (torch := sys.modules.get("torch")) is not None:
+            own = getattr(sampler, "generator", None)
+            found = [torch.default_generator, *([own] if isinstance(own, torch.Generator) else [])]
+            self._generators += [_Generator(g.get_state, g.set_state, g.manual_seed) for g in found]
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        self._swap()
+        outer = self._capture()
         try:
+            if self._states is not None:
+                self._restore(self._states)
+            else:
+                # Generators of one kind must not get one seed, or their draws would be related.
+                for offset, generator in enumerate(self._generators):
+                    generator.seed((self._key + offset) % 2**32)
             yield
+            self._states = self._capture()
         finally:
-            self._swap()
+            self._restore(outer)
 
-    def _swap(self) -> None:
-        for number, (get_state, set_state) in enumerate(self._generators):
-            outgoing = get_state()
-            set_state(self._states[number])
-            self._states[number] = outgoing
+    def _capture(self) -> list[Any]:
+        return [generator.get_state() for generator in self._generators]
+
+    def _restore(self, states: list[Any]) -> None:
+        for generator, state in zip(self._generators, states, strict=True):
+            generator.set_state(state)
+
+
+class _Generator(NamedTuple):
+    get_state: Callable[[], Any]
+    set_state: Callable[[Any], object]
+    seed: Callable[[int], object]

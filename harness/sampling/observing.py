@@ -1,0 +1,44 @@
+"""What a baseline keeps of a sampler: lengths and shares, but not the order of a shuffle."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+from pipecert.harness.probes import Exact, Observation, Shares
+from pipecert.harness.run import Run
+from pipecert.harness.sampling import cases
+from pipecert.harness.sampling.large import read_validation
+from pipecert.harness.sampling.reading import read
+from pipecert.harness.sampling.shares import counted_runs, expected_shares
+
+_RUNS = 60
+
+
+def training(run: Run) -> Iterator[tuple[str, Observation]]:
+    epochs = {
+        "10 indices": cases.SamplerCase(10, None, 3),
+        "weights [4, 1, 1, 2, 1, 1, 3]": cases.weighted([4, 1, 1, 2, 1, 1, 3], 3),
+    }
+    for title, case in epochs.items():
+        if case.fits(run.shape):
+            ranks = read(run, case)
+            lengths = "endless" if ranks[0].is_endless else [len(rank.passes[0]) for rank in ranks]
+            yield f"epoch length on each of 3 ranks, for {title}", Exact(lengths)
+    draws = {
+        "4 indices": cases.SamplerCase(4, None, 2),
+        "weights [6, 1, 2.5, 0.5]": cases.weighted([6, 1, 2.5, 0.5], 2),
+    }
+    for title, case in draws.items():
+        if case.fits(run.shape):
+            runs = list(itertools.islice(counted_runs(run, case), _RUNS))
+            counts = [{f"index {key}": count for key, count in one.items()} for one in runs]
+            asked = {f"index {key}": share for key, share in expected_shares(case).items()}
+            yield f"shares on 2 ranks, for {title}", Shares.of(counts, asked)
+
+
+def validation(run: Run) -> Iterator[tuple[str, Observation]]:
+    for size, ranks in ((10, 3), (2, 4)):
+        streams = read_validation(run, cases.EvalCase(size, ranks))
+        seen = sorted(index for stream in streams for index in stream.tolist())
+        yield f"indices evaluated, of {size} on {ranks} ranks", Exact(seen)

@@ -1,0 +1,34 @@
+"""Correct parts, so that each broken sampler shows nothing but its fault."""
+
+import random
+
+
+class Epochs:
+    """A finite sampler whose indices are `draw(epoch)`."""
+
+    def __init__(self, draw):
+        self.draw = draw
+        self.epoch = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        return iter(self.draw(self.epoch))
+
+    def __len__(self):
+        return len(self.draw(self.epoch))
+
+
+def shuffled(size, *seeds):
+    return random.Random(str(seeds)).sample(range(size), size)
+
+
+def chosen(weights, *seeds):
+    return random.Random(str(seeds)).choices(range(len(weights)), weights, k=len(weights))
+
+
+def deal(indices, rank, world_size):
+    """A rank's share of the indices, padded from their beginning."""
+    stop = -(-len(indices) // world_size) * world_size
+    return [indices[at % len(indices)] for at in range(rank, stop, world_size)]
