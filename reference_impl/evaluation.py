@@ -163,6 +163,8 @@ def _scores(
     truth = COCO()
     truth.dataset = dataset
     truth.createIndex()
+    if task == "segm":  # Results must be RLE, though annotations need not.
+        detections = [{**each, "segmentation": truth.annToRLE(each)} for each in detections]
     found = truth.loadRes(copy.deepcopy(detections)) if detections else COCO()
     evaluation = COCOeval(truth, found, task)
     settings = evaluation.params

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from pipecert.harness.checks import brief
 from pipecert.harness.errors import HookError, Violation
 from pipecert.harness.models import observers, pixels, tiny
+from pipecert.harness.models.noise import in_one_line
 from pipecert.harness.models.observers import Unit
 from pipecert.harness.models.qat_cases import Pixels
 from pipecert.harness.models.routes import Architecture
@@ -32,7 +33,12 @@ _OBJECTS = (
     ((0, (4, 6, 22, 30)), (1, (34, 28, 26, 20))),
     ((2, (8, 36, 20, 20)), (0, (30, 4, 30, 26))),
 )
-_FLAT = {"black": [0.0], "white": [255.0], "grey": [100.0], "mean": [103.53, 116.28, 123.675]}
+_FLAT = {
+    "black": [0.0],
+    "white": [255.0],
+    "grey": [100.0],
+    "mean-coloured": [103.53, 116.28, 123.675],
+}
 
 _PREPARED: dict[tuple[str, Architecture], Prepared] = {}
 
@@ -96,7 +102,7 @@ def using_model_of(run: Run, hook: str, doing: str, cause: str) -> Iterator[None
             yield
     except HookError as error:
         if error.is_rejection:
-            error.message = f"{doing} raised {type(error.error).__name__}: {error.error}"
+            error.message = f"{doing} raised {in_one_line(error.error)}"
             error.cause = cause
         raise
 

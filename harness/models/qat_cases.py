@@ -13,7 +13,7 @@ from pipecert.harness.coco.shrinking import shorter
 from pipecert.harness.models.routes import ARCHITECTURES, Architecture
 from pipecert.harness.pipeline import Shape
 
-Pixels = Literal["painted", "noise", "black", "white", "grey", "mean", "one NaN"]
+Pixels = Literal["painted", "noise", "black", "white", "grey", "mean-coloured", "one NaN"]
 Form = Literal["constant", "ramp", "positive ramp", "one element", "empty"]
 
 # Exact in float32, so that its mean is exact too, and its spread is zero.
@@ -73,9 +73,9 @@ def both_models(_shape: Shape) -> Iterator[ModelCase]:
 def flat_images(_shape: Shape) -> Iterator[ImagesCase]:
     # The first batch sets a moving average outright, so each flat kind must come first once.
     yield ImagesCase("GeneralizedRCNN", ["black", "white", "painted"])
-    yield ImagesCase("GeneralizedRCNN", ["mean", "noise"])
+    yield ImagesCase("GeneralizedRCNN", ["mean-coloured", "noise"])
     yield ImagesCase("RetinaNet", ["grey", "black"])
-    yield ImagesCase("RetinaNet", ["mean", "painted"])
+    yield ImagesCase("RetinaNet", ["mean-coloured", "painted"])
 
 
 def unlike_training(_shape: Shape) -> Iterator[ImagesCase]:

@@ -19,7 +19,7 @@ from pipecert.harness.coco.tracing import Trace
 from pipecert.harness.coco.wording import letter
 from pipecert.harness.errors import Inconclusive, Violation
 from pipecert.harness.models.feed_cases import ScoringCase
-from pipecert.harness.models.noise import no_printing
+from pipecert.harness.models.noise import in_one_line, no_printing
 from pipecert.harness.run import Run
 from pipecert.reference_impl.evaluation import AnnotationIdZeroWarning, evaluate
 
@@ -154,13 +154,20 @@ def check_evaluator_score(run: Run, hook: str, coco: Coco) -> bool:
             ap = _perfect_ap(name, DatasetCatalog.get(name))
         except Exception as error:
             raise Violation(
-                f"COCOEvaluator cannot score the output of {hook}: {type(error).__name__}: {error}",
+                f"COCOEvaluator cannot score the output of {hook}: {in_one_line(error)}",
                 cause="a field that pycocotools reads, such as `area`, has the wrong type.",
             ) from None
+    for annotation in coco["annotations"]:
+        if not annotation.get("area", 0) >= 0:  # This one would leave AP at 100.
+            raise Violation(
+                f"{hook} gives an annotation the area {annotation['area']:g}, "
+                "so pycocotools leaves it out of every score",
+                cause="the area is worked out from a box in another format, or is signed.",
+            )
     if not ap >= PERFECT:
         raise Violation(
             f"perfect predictions score AP {ap:.1f} on the output of {hook}",
-            cause="a box has no area, or `area` is negative, and pycocotools ignores the object.",
+            cause="a box has no area, so not even a copy of it overlaps it.",
         )
     return True
 

@@ -12,6 +12,7 @@ from pipecert.harness.errors import Inconclusive, Violation
 from pipecert.harness.models import feeding, pixels, tiny
 from pipecert.harness.models.feed_cases import FeedCase
 from pipecert.harness.models.feeding import Feed, Item
+from pipecert.harness.models.noise import in_one_line
 from pipecert.harness.models.routes import Architecture
 from pipecert.harness.run import Run
 from pipecert.harness.traits import Traits
@@ -50,8 +51,8 @@ def check_labels(items: Sequence[Item], feed: Feed, hook: str) -> None:
         for label in item["instances"].gt_classes.flatten().tolist():
             if label not in range(len(feed.class_names)):
                 raise Violation(
-                    f"{hook} gave the label {label}, but the {len(feed.class_names)} classes are "
-                    "numbered from 0. The models train on such an object as background",
+                    f"{hook} gave the label {label}, but labels run from 0 to "
+                    f"{len(feed.class_names) - 1}. The models may take it without complaint",
                     cause="labels are shifted by one, or are the file's category ids.",
                 )
             if label not in own:
@@ -112,8 +113,14 @@ def check_painted_range(items: Sequence[Item], traits: Traits, hook: str) -> Non
             f"the brightest pixel from {hook} is {found:.3g}, which is {peak:.3g} of 255 "
             "in the declared range",
             cause="pixels are scaled or normalised, and the traits say otherwise.",
-            trait="pixel_max=1, or pixel_mean and pixel_std" if peak <= 4 else "pixel_max=255",
+            trait=_explaining_trait(items, found),
         )
+
+
+def _explaining_trait(items: Sequence[Item], brightest: float) -> str:
+    if any(item["image"].min() < 0 for item in items):
+        return "pixel_mean=…, pixel_std=…"
+    return "pixel_max=1" if brightest <= 4 else "pixel_max=255"
 
 
 def train_and_predict(
@@ -133,7 +140,7 @@ def train_and_predict(
         predictions = tiny.predict(model, inputs)
     except Exception as error:
         raise Violation(
-            f"{architecture} cannot run on the batch: {type(error).__name__}: {brief(str(error))}",
+            f"{architecture} cannot run on the batch: {in_one_line(error)}",
             cause="a field has the wrong type or value. gt_classes must be int64.",
         ) from None
     if not torch.tensor(list(losses.values())).isfinite().all():

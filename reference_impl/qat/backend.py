@@ -110,11 +110,11 @@ def _convert_part(module: Any) -> Any | None:
         return module.to_int8()
     if not isinstance(module, torch.fx.GraphModule):
         return None
-    if "_observed_graph_module_attrs" in module.meta:
-        return importlib.import_module("torch.ao.quantization.quantize_fx").convert_fx(module)
-    if any(hasattr(child, "fake_quant_enabled") for child in module.children()):
+    if not any(hasattr(child, "fake_quant_enabled") for child in module.children()):
+        return None
+    if any(isinstance(node.target, torch._ops.OpOverload) for node in module.graph.nodes):
         return _torchao("torchao.quantization.pt2e.quantize_pt2e").convert_pt2e(module)
-    return None
+    return importlib.import_module("torch.ao.quantization.quantize_fx").convert_fx(module)
 
 
 def set_exported_training(graph: nn.Module, mode: bool) -> None:

@@ -3,7 +3,7 @@
 from detectron2.data import DatasetMapper
 
 CAUGHT_BY = "detectron2/mapped-targets"
-SAYS = "map_record gave"
+SAYS = "gave the label -1"
 
 
 def map_record(record, is_train):

@@ -3,7 +3,7 @@
 from pipecert import reference_impl
 
 CAUGHT_BY = "detectron2/file-scores"
-SAYS = "perfect predictions score AP nan"
+SAYS = "so pycocotools leaves it out of every score"
 
 
 def merge_datasets(datasets):

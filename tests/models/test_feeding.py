@@ -1,0 +1,82 @@
+"""The way from COCO datasets to the tiny models."""
+
+import numpy as np
+import pytest
+import torch
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from PIL import Image
+
+from pipecert import reference_impl
+from pipecert.harness.certifier import Certifier
+from pipecert.harness.coco.building import sketch, sketches
+from pipecert.harness.data import read_sample
+from pipecert.harness.errors import Inconclusive, Violation
+from pipecert.harness.heartbeat import Heartbeat
+from pipecert.harness.models import feeding, tiny
+from pipecert.harness.options import Options
+from pipecert.harness.painting import class_colour
+from pipecert.harness.pipeline import Pipeline, Shape
+from pipecert.harness.run import Run
+from pipecert.harness.traits import Traits
+
+
+def merging(tmp_path, merge=reference_impl.merge_datasets):
+    shape = Shape({"merge_datasets": ("datasets",)}, Traits())
+    return Run(Pipeline("merging", shape, {"merge_datasets": merge}), Heartbeat(30), tmp_path)
+
+
+def test_tiny_models_are_seeded_and_leave_the_global_generator_alone():
+    state = torch.get_rng_state()
+    first, same, other = (tiny.tiny_model("RetinaNet", 2, seed=seed) for seed in (0, 0, 1))
+    assert torch.equal(torch.get_rng_state(), state)
+    assert torch.equal(first.head.cls_score.weight, same.head.cls_score.weight)
+    assert not torch.equal(first.head.cls_score.weight, other.head.cls_score.weight)
+
+
+def test_the_catalogs_are_left_clean_even_after_a_refusal(tmp_path):
+    before = DatasetCatalog.list(), MetadataCatalog.list()
+    coco = sketch({1: "cat"})
+    refused = {**coco, "annotations": [{**coco["annotations"][0], "ignore": 1}]}
+    feeding.fed(merging(tmp_path), [coco])
+    with pytest.raises(Violation, match="cannot load"):
+        feeding.fed(merging(tmp_path, lambda datasets: refused), [coco])
+    assert (DatasetCatalog.list(), MetadataCatalog.list()) == before
+
+
+def test_stand_ins_show_the_source_and_not_the_label(tmp_path):
+    def swapping(datasets):
+        (coco,) = datasets
+        return {**coco, "categories": [{"id": 1, "name": "dog"}, {"id": 2, "name": "cat"}]}
+
+    feed = feeding.fed(merging(tmp_path, swapping), sketches({1: "cat", 2: "dog"}))
+    (record,) = feed.records
+    first = record["annotations"][0]
+    assert feed.class_names[first["category_id"]] == "dog"
+    with Image.open(record["file_name"]) as image:
+        assert image.getpixel((first["bbox"][0] + 5, first["bbox"][1] + 5)) == class_colour(0)
+
+
+def test_only_crowds_prove_nothing(tmp_path):
+    with pytest.raises(Inconclusive):
+        feeding.fed(merging(tmp_path), [sketch({1: "cat"}, forms=["crowd"])])
+
+
+def test_a_real_image_is_used_and_shrunk_with_its_boxes(tmp_path):
+    coco, path = sketch({1: "cat"}), tmp_path / "real.png"
+    coco["images"][0].update(width=512, height=256)
+    Image.new("RGB", (512, 256), (1, 2, 3)).save(path)
+    run = merging(tmp_path)
+    feed = feeding.fed(run, [coco], image_files=[{1: path}])
+    ((item, _),) = feeding.train_batches(run, feed.records, 1)
+    assert item["image"].shape == (3, 64, 128)
+    assert item["image"][:, 0, 0].tolist() == [3, 2, 1]
+    np.testing.assert_allclose(item["instances"].gt_boxes.tensor, [[0, 0.5, 5.5, 4.75]])
+
+
+def test_the_reference_passes_on_real_files(shared_coco):
+    files = ("sharks/train/_annotations.coco.json", "cvat_voc100.json")
+    options = Options("pipecert.reference_impl", suites=("detectron2", "qat"), profile="quick")
+    with Certifier(options, [read_sample(shared_coco / file) for file in files]) as certifier:
+        results = [certifier.run(check) for check in certifier.checks if check.from_data]
+    assert {result.id: result.outcome for result in results if result.outcome != "passed"} == {}
+    assert any("annotation id 0" in warning for result in results for warning in result.warnings)
