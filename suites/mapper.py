@@ -6,7 +6,6 @@ import copy
 import itertools
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from pipecert.harness.checks import check
@@ -16,16 +15,15 @@ from pipecert.harness.mapping import cases, pixels, summaries
 from pipecert.harness.mapping.boxes import clear_pairs, pair_boxes
 from pipecert.harness.mapping.cases import LARGE, TALL, WIDE, RecordCase, SceneCase, scene_cases
 from pipecert.harness.mapping.keypoints import judge_keypoints
+from pipecert.harness.mapping.labels import judge_labels
 from pipecert.harness.mapping.mapped import HOOK, Mapped, map_and_find, map_record, map_scene
 from pipecert.harness.mapping.masks import judge_masks
 from pipecert.harness.mapping.outputs import (
-    OUT_OF_STEP,
     first_change,
     image_of,
     require_original_size,
     require_sound_targets,
 )
-from pipecert.harness.mapping.pictures import picture
 from pipecert.harness.mapping.validation import require_same_pixels, require_upright
 from pipecert.harness.probes import Observation, probe
 from pipecert.harness.run import Run
@@ -107,19 +105,7 @@ def boxes_follow_objects(run: Run, case: SceneCase) -> None:
 def labels_follow_objects(run: Run, case: SceneCase) -> None:
     """Each box has the class of the object under it, also when other objects are dropped."""
     mapped = map_and_find(run, case.scene, case.seed)
-    view, targets, pairs = mapped.view, mapped.targets, clear_pairs(mapped)
-    expected = np.array(view.scene.labels)[list(pairs.values())]
-    actual = targets.labels[list(pairs)]
-    if (wrong := np.array(list(pairs))[expected != actual].tolist()) == []:
-        return
-    is_shifted = len(set(actual - expected)) == 1 and len(pairs) > 3
-    raise Violation(
-        f"{view.describe()}; {len(wrong)} boxes have another class than the object in them",
-        expected=expected.tolist(),
-        actual=actual.tolist(),
-        cause="class ids are shifted, though they come contiguous." if is_shifted else OUT_OF_STEP,
-        picture=picture(view.image, view.boxes[[pairs[i] for i in wrong]], targets.boxes[wrong]),
-    )
+    judge_labels(mapped, clear_pairs(mapped))
 
 
 @check(

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from pipecert.harness.errors import Inconclusive, Violation
 from pipecert.harness.mapping.finding import View
 from pipecert.harness.mapping.layout import Array, extent
-from pipecert.harness.mapping.mapped import Mapped, map_scene
-from pipecert.harness.mapping.outputs import targets_of
+from pipecert.harness.mapping.mapped import Mapped
 from pipecert.harness.mapping.pictures import picture
 
 _ADDED = "the output has objects that the record lacks, as after mixup, a mosaic or pasting"
@@ -30,7 +29,7 @@ def pair_boxes(mapped: Mapped) -> dict[int, int]:
     # Each rotation makes a box larger, even where a second one turns the image back.
     if len(pairs) < len(boxes) and not view.is_tilted:
         lenient = _pair(mapped, grown=True)
-        if len(lenient) == len(boxes) and any(o.view.is_tilted for o in mapped.others(8)):
+        if len(lenient) == len(boxes) and any(o.view.is_tilted for o in mapped.others(24)):
             pairs = lenient
     strays = [index for index in range(len(boxes)) if index not in pairs]
     lost = _lost_objects(view, list(pairs.values()))
@@ -97,8 +96,7 @@ def _lost_objects(view: View, kept: list[int]) -> list[int]:
 def _ever_keeps_any(mapped: Mapped) -> bool:
     """Whether even large objects get a box, so that a filter on size explains the loss."""
     large = replace(mapped.view.scene, columns=2, rows=2)
-    outputs = (map_scene(mapped.run, large, seed, is_train=True)[1] for seed in range(12))
-    return any(len(targets_of(output).boxes) for output in outputs)
+    return any(len(other.targets.boxes) for other in mapped.others(12, large))
 
 
 def _blame_strays(mapped: Mapped, strays: list[int], lost: list[int], paired: Array) -> None:

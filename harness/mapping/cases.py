@@ -114,7 +114,9 @@ def scene_cases(shape: Shape, *scenes: Scene, seeds: int = 1) -> list[SceneCase]
 def record_cases(shape: Shape) -> list[RecordCase]:
     """Objects that painted scenes lack: at the borders, filling the image, and sharing a box."""
     boxes = [[0, 0, 700, 650], [0, 0, 90, 70], [610, 550, 90, 100], [300.5, 200.25, 80, 60]]
-    annotations = [_annotation({"bbox": box}, i % 3) for i, box in enumerate([*boxes, boxes[-1]])]
+    annotations = [
+        box_annotation({"bbox": box}, i % 3) for i, box in enumerate([*boxes, boxes[-1]])
+    ]
     record = {"image_id": 1, "width": 700, "height": 650, "annotations": annotations}
     crowds = {**record, "annotations": [{**annotations[0], "iscrowd": 1}, annotations[3]]}
     records = (record, crowds, {**record, "annotations": []})
@@ -127,7 +129,9 @@ def records_from_data(shape: Shape, data: Sequence[DataSample]) -> Iterator[Reco
         labels = {id_: label for label, id_ in enumerate(ids)}
         objects = defaultdict(list)
         for source in sample.coco["annotations"]:
-            objects[source["image_id"]].append(_annotation(source, labels[source["category_id"]]))
+            objects[source["image_id"]].append(
+                box_annotation(source, labels[source["category_id"]])
+            )
         images = [image for image in sample.coco["images"] if objects[image["id"]]]
         images.sort(key=lambda image: image["id"] not in sample.image_files)
         for image in images[:_IMAGES_PER_FILE]:
@@ -138,7 +142,7 @@ def records_from_data(shape: Shape, data: Sequence[DataSample]) -> Iterator[Reco
             yield from (RecordCase(record, is_train) for is_train in modes(shape))
 
 
-def _annotation(source: dict[str, Any], label: int) -> dict[str, Any]:
+def box_annotation(source: dict[str, Any], label: int) -> dict[str, Any]:
     """With the box as its polygon and 17 keypoints, which every mapper can take."""
     x, y, w, h = map(float, source["bbox"])
     keypoints = source.get("keypoints") or []

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,29 +25,26 @@ NOT_FOUND = (
 )
 
 _ROOMY_SIDE = 640
-_SURVEY = 24
 
 
 @dataclass(frozen=True)
 class Mapped:
-    """One output of the mapper, and where the scene lies in it."""
+    """One output of a mapper, and where the scene lies in it.
 
-    run: Run
-    seed: int
+    `others(count, scene)` gives up to `count` more training outputs, of `scene` if it can. They
+    tell what the mapper does in general, before it is blamed for what may be an augmentation.
+    """
+
     output: Mapping[str, Any]
     view: View
+    more: Callable[[Scene], Iterator[Mapped | None]]
 
     @cached_property
     def targets(self) -> Targets:
         return targets_of(self.output)
 
-    def others(self, count: int = _SURVEY) -> Iterator[Mapped]:
-        """More training outputs, to learn what the mapper does in general before blaming it."""
-        for seed in range(self.seed + 1, self.seed + 1 + count):
-            try:
-                yield map_and_find(self.run, self.view.scene, seed)
-            except Inconclusive:
-                continue
+    def others(self, count: int, scene: Scene | None = None) -> Iterator[Mapped]:
+        return filter(None, itertools.islice(self.more(scene or self.view.scene), count))
 
 
 def map_record(run: Run, record: dict[str, Any], seed: int, is_train: bool) -> Mapping[str, Any]:
@@ -86,5 +85,13 @@ def map_and_find(run: Run, scene: Scene, seed: int, is_train: bool = True) -> Ma
     for attempt in dict.fromkeys([scene, fine, replace(scene, columns=2, rows=2)]):
         used, output = map_scene(run, attempt, seed, is_train)
         if view := find_scene(used, image_of(output, HOOK)):
-            return Mapped(run, seed, output, view)
+            return Mapped(output, view, functools.partial(_with_later_seeds, run, seed))
     raise Inconclusive(NOT_FOUND)
+
+
+def _with_later_seeds(run: Run, seed: int, scene: Scene) -> Iterator[Mapped | None]:
+    for later in itertools.count(seed + 1):
+        try:
+            yield map_and_find(run, scene, later)
+        except Inconclusive:
+            yield None

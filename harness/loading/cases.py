@@ -1,0 +1,105 @@
+"""The inputs of the loader suite."""
+
+from __future__ import annotations
+
+import functools
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, Self
+
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from pipecert.harness.checks import Case
+from pipecert.harness.mapping.cases import box_annotation, mode_of
+from pipecert.harness.mapping.scenes import Scene
+from pipecert.harness.painting import Record, box_mode, paint_record
+from pipecert.harness.pipeline import Shape
+
+HOOK = "make_loader"
+
+
+class LoaderCase(Case):
+    """The hook's arguments, and a number of painted images.
+
+    Each image has a size of its own, which tells it apart whatever fields a loader drops. They are
+    all `wide`, or `mixed` with tall ones, or `alike` in every pixel and in size.
+    """
+
+    images: int
+    batch_size: int
+    world_size: int = 1
+    workers: int = 0
+    seed: int = 0
+    is_train: bool = True
+    shapes: Literal["wide", "mixed", "alike"] = "wide"
+
+    def describe(self) -> str:
+        settings = ("batch_size", "world_size", "workers", "seed")
+        given = "   ".join(f"{name} {getattr(self, name)}" for name in settings)
+        return f"{self.images} {self.shapes} images   {mode_of(self.is_train)}   {given}"
+
+    def smaller(self) -> Iterator[Self]:
+        if not self.is_train:  # The rules for training need their images to be sure.
+            if self.workers:
+                yield replace(self, workers=0)
+            if self.images > 1:
+                yield replace(self, images=self.images - 1)
+
+    def fits(self, shape: Shape) -> bool:
+        has_mode = self.is_train or shape.names(HOOK, "is_train")
+        return has_mode and (not self.workers or shape.names(HOOK, "workers"))
+
+    def scene(self, index: int, zoom: int) -> Scene:
+        long, short = zoom * 128 + index, zoom * 96
+        is_tall = self.shapes == "mixed" and index % 2
+        return Scene(short, long, 2, 3) if is_tall else Scene(long, short, 3, 2)
+
+    def records(self, folder: Path, zoom: int) -> list[Record]:
+        if self.shapes == "alike":
+            return [_lopsided(folder, index, zoom) for index in range(self.images)]
+        records = [self.scene(index, zoom).record(folder) for index in range(self.images)]
+        for index, record in enumerate(records):
+            record["image_id"] = 3 * index + 1
+        if not self.is_train:  # What training filters out still counts in validation.
+            for record in records[2::4]:
+                record["annotations"] = []
+            for annotation in (a for record in records[3::4] for a in record["annotations"]):
+                annotation["iscrowd"] = 1
+        return records
+
+
+def _lopsided(folder: Path, index: int, zoom: int) -> Record:
+    """Bright on the left, so that a flip is plain to see."""
+    boxes = ([4, 8, 58, 80], [90, 20, 14, 12])
+    annotations = [
+        {**box_annotation({"bbox": [zoom * side for side in box]}, label), "bbox_mode": box_mode()}
+        for label, box in enumerate(boxes)
+    ]
+    record = {"image_id": index + 1, "width": zoom * 128, "height": zoom * 96}
+    record["annotations"] = annotations  # type: ignore[assignment]
+    first, path = (folder / f"lopsided-{zoom}-{number}.png" for number in (0, index))
+    if not first.exists():
+        paint_record(record, first)
+    if not path.exists():
+        shutil.copyfile(first, path)
+    return {**record, "file_name": str(path)}
+
+
+def fitting(shape: Shape, *cases: LoaderCase) -> list[LoaderCase]:
+    return [case for case in cases if case.fits(shape)]
+
+
+@functools.cache
+def uneven_cases(is_train: bool) -> st.SearchStrategy[LoaderCase]:
+    """Few images, seldom a multiple of the ranks or of the batch size."""
+
+    def case(extra: int, world_size: int, per_rank: int, seed: int) -> LoaderCase:
+        batch_size = per_rank * world_size
+        images = extra + (batch_size if is_train else 0)
+        shapes: Literal["wide", "mixed"] = "mixed" if seed % 2 else "wide"
+        return LoaderCase(images, batch_size, world_size, 0, seed, is_train, shapes)
+
+    numbers = st.integers(1, 9), st.integers(2, 3), st.integers(1, 2), st.integers(0, 999)
+    return st.builds(case, *numbers)

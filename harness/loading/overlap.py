@@ -1,0 +1,52 @@
+"""Whether ranks and workers divide the images between them, as far as the loader means to."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from pipecert.harness.errors import Violation
+from pipecert.harness.loading.cases import HOOK, LoaderCase
+from pipecert.harness.loading.draws import Draw, draw_some
+from pipecert.harness.run import Run
+
+
+def draw_alone(run: Run, case: LoaderCase) -> Draw:
+    """What one rank without workers gets: the yardstick for what the loader means to do."""
+    alone = replace(case, world_size=1, workers=0)
+    return draw_some(run, alone, case.images * run.traits.repeats + 1)[0]
+
+
+def takes_each_once(alone: Draw, case: LoaderCase) -> bool:
+    """Whether it draws without replacement. With it, 24 of 24 differ once in two billion times."""
+    first = alone.indices[: case.images]
+    return len(set(first)) == len(first) == case.images
+
+
+def require_divided(run: Run, case: LoaderCase, alone: Draw, draws: list[Draw], cause: str) -> None:
+    """An epoch that was free of repeats stays so. With replacement, it may have any length."""
+    indices = [index for each in draws for index in each.indices]
+    padding = case.world_size * max(1, case.workers) * max(len(b) for b in alone.batches)
+    longest = max(1.5 * len(alone.items), len(alone.items) + padding)
+    has_set_length = takes_each_once(alone, case) or run.traits.repeats > 1
+    if alone.ended and has_set_length and len(indices) > longest:
+        count = len(indices) if all(each.ended for each in draws) else f"over {len(indices)}"
+        message = f"an epoch has {count} model inputs, but {len(alone.items)} in a single process"
+        raise Violation(message, cause=cause)
+    if not takes_each_once(alone, case):
+        return
+    if not alone.ended:
+        share = case.images // case.world_size * 3 // 4
+        early = [index for each in draws for index in each.indices[:share]]
+        if len(set(early)) < len(early):
+            run.warn(f"{HOOK}'s ranks or workers shuffle on their own, so images repeat early.")
+        return
+    repeated = sorted(index for index, count in Counter(indices).items() if count > 1)
+    missing = sorted(set(range(case.images)) - set(indices))
+    if repeated and missing:
+        raise Violation(
+            f"in one epoch, {len(repeated)} images come more than once and {len(missing)} never",
+            actual=[each.indices for each in draws],
+            cause=cause,
+        )
