@@ -24,8 +24,8 @@ class MixedLoader(Generic[Item]):
     Each loader yields lists of any length. Ratios are shares of items and need not add up to 1.
     Every batch holds each loader's share, rounded up or down at random, so the shares are exact
     on average and steady from step to step. No item is lost or repeated, and a loader with ratio
-    0 is never started. A loader that ends is started again, after `set_epoch` on it or on its
-    sampler where there is one.
+    0 is never started. A loader that ends is started again, after `set_epoch` on it, or on its
+    sampler and dataset, where they have one.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ def _items(loader: Iterable[Sequence[Item]], index: int) -> Iterator[Item]:
     """The items of one loader, one by one and without end."""
     for epoch in itertools.count():
         if epoch:
-            _set_epoch(loader, epoch)
+            set_epoch_of(loader, epoch)
         gave_items, empty_batches = False, 0
         for batch in loader:
             if not isinstance(batch, list | tuple):
@@ -88,10 +88,12 @@ def _items(loader: Iterable[Sequence[Item]], index: int) -> Iterator[Item]:
             raise ValueError(f"loader {index} {state}, but its ratio is above zero")
 
 
-def _set_epoch(loader: object, epoch: int) -> None:
-    batch_sampler = getattr(loader, "batch_sampler", None)
-    samplers = getattr(loader, "sampler", None), getattr(batch_sampler, "sampler", None)
-    for holder in (loader, batch_sampler, *samplers):
-        if (set_epoch := getattr(holder, "set_epoch", None)) is not None:
+def set_epoch_of(loader: object, epoch: int) -> None:
+    """Call `set_epoch` on a loader or, failing that, on its samplers and its dataset."""
+    parts = [loader]
+    if not hasattr(loader, "set_epoch"):
+        parts = [getattr(loader, name, None) for name in ("batch_sampler", "sampler", "dataset")]
+        parts.append(getattr(parts[0], "sampler", None))
+    for part in {id(part): part for part in parts}.values():
+        if (set_epoch := getattr(part, "set_epoch", None)) is not None:
             set_epoch(epoch)
-            return
