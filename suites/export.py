@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from pipecert.harness.checks import check
 from pipecert.harness.data import DataSample
 from pipecert.harness.errors import HookError, NotApplicable
@@ -19,7 +21,8 @@ _inputs_check = partial(check, hooks=["to_export_inputs"], libraries=["torch"], 
 _outputs_check = partial(check, hooks=["assemble_outputs"], libraries=_DETECTRON2, examples=30)
 _model_check = partial(check, hooks=["export_model"], libraries=_DETECTRON2)
 
-_SOME = [[2, 0, 1, 1]]
+_SOME, _ONE = [[2, 0, 1, 1]], [[1]]
+_NONE: list[list[int]] = [[]]
 
 
 @_inputs_check(
@@ -62,17 +65,32 @@ def mixed_dtypes(run: Run, case: InputsCase) -> None:
     inputs.require_pixels(case, data)
 
 
-def _require_assembled(run: Run, case: OutputsCase) -> None:
+def _require_assembled(run: Run, case: OutputsCase, *, optional: str | None = None) -> None:
+    """`optional` names the part that the check is about, if a hook may decline it."""
     from pipecert.harness.export.assembly import Assembly
 
     assembly = Assembly(case)
-    assembly.require_intact(assembly.assemble(run))
+    try:
+        assembly.require_intact(assembly.assemble(run))
+    except HookError as error:
+        if not isinstance(error.error, NotImplementedError):
+            raise
+        if case.masks and optional != "masks":
+            _require_assembled(run, replace(case, masks=None), optional=optional)
+        elif optional and not case.batch_splits:
+            raise NotApplicable(f"assemble_outputs declines these {optional}") from None
+        else:
+            raise
 
 
 @_outputs_check(
     "assembled detections keep their box, score and class",
     cases=lambda shape: cases.outputs(),
-    pinned=lambda shape: [OutputsCase(_SOME), OutputsCase([[1]]), OutputsCase([[]])],
+    pinned=lambda shape: [
+        OutputsCase(_SOME),
+        OutputsCase(_ONE, class_dtype="int64"),
+        OutputsCase(_NONE),
+    ],
 )
 def keeps_detections(run: Run, case: OutputsCase) -> None:
     """One image's outputs become one `Instances` of its size, in any order, with integer classes.
@@ -102,11 +120,13 @@ def splits_batches(run: Run, case: OutputsCase) -> None:
 @_outputs_check(
     "each detection gets the mask of its class",
     cases=lambda shape: cases.outputs(masks=["per class"]),
-    pinned=lambda shape: [OutputsCase(c, masks="per class") for c in (_SOME, [[1]], [[]])],
+    pinned=lambda shape: [OutputsCase(c, masks="per class") for c in (_SOME, _ONE, _NONE)],
 )
 def class_masks(run: Run, case: OutputsCase) -> None:
-    """`pred_masks` is `(N, 1, M, M)`: the probabilities in the channel of the predicted class."""
-    _require_assembled(run, case)
+    """`pred_masks` is `(N, 1, M, M)`: the probabilities in the channel of the predicted class.
+    A hook that is not meant for masks may raise `NotImplementedError`.
+    """
+    _require_assembled(run, case, optional="masks")
 
 
 @_outputs_check(
@@ -116,7 +136,7 @@ def class_masks(run: Run, case: OutputsCase) -> None:
 )
 def agnostic_masks(run: Run, case: OutputsCase) -> None:
     """Where `mask_fcn_probs` has one channel, that is the mask, whatever the class."""
-    _require_assembled(run, case)
+    _require_assembled(run, case, optional="masks")
 
 
 @_outputs_check(
@@ -125,7 +145,7 @@ def agnostic_masks(run: Run, case: OutputsCase) -> None:
     cases=lambda shape: cases.outputs(force_mask_on=[True], masks=[None, "per class"]),
     pinned=lambda shape: [
         OutputsCase(classes, masks=masks, force_mask_on=True)
-        for classes in (_SOME, [[]])
+        for classes in (_SOME, _NONE)
         for masks in (None, "per class")
     ],
 )
@@ -152,15 +172,6 @@ def rotated_boxes(run: Run, case: OutputsCase) -> None:
         raise NotApplicable("assemble_outputs does not take rotated boxes") from None
 
 
-def _require_keypoints(run: Run, case: OutputsCase) -> None:
-    try:
-        _require_assembled(run, case)
-    except HookError as error:
-        if not isinstance(error.error, NotImplementedError) or len(case.classes) > 1:
-            raise
-        raise NotApplicable(f"assemble_outputs declines {case.keypoints}") from None
-
-
 @_outputs_check(
     "keypoints_out becomes one row for each keypoint",
     cases=lambda shape: cases.outputs(keypoints=["keypoints_out"], masks=[None, "per class"]),
@@ -171,7 +182,7 @@ def keypoint_rows(run: Run, case: OutputsCase) -> None:
     """`(N, 4, K)` becomes `(N, K, 3)`: x, y, and the logit or the probability. A hook that is not
     meant for keypoints may raise `NotImplementedError`.
     """
-    _require_keypoints(run, case)
+    _require_assembled(run, case, optional="keypoints")
 
 
 @_outputs_check(
@@ -184,7 +195,7 @@ def keypoint_heatmaps(run: Run, case: OutputsCase) -> None:
     """Each map of `kps_score` spans its detection's box, and its peak is the keypoint. A hook
     that is not meant for heatmaps may raise `NotImplementedError`.
     """
-    _require_keypoints(run, case)
+    _require_assembled(run, case, optional="keypoints")
 
 
 @_model_check(

@@ -89,14 +89,13 @@ class Lesson:
 
     def __init__(self, run: Run, architecture: Architecture) -> None:
         self.run, self.architecture = run, architecture
-        datasets = [_dataset(index) for index in range(len(_OBJECTS))]
-        feed = fed(run, datasets)
+        feed = fed(run, [_dataset(index) for index in range(len(_OBJECTS))])
         self.names = feed.class_names
         batches = train_batches(run, feed.records, _BATCHES)
         # A quantized graph may be fixed to its example's shape, so every batch has the same one.
         self.batches = [[_fitted(batch[0]), _fitted(batch[-1])] for batch in batches]
         self.inputs = [_fitted(item) for item in eval_inputs(run, feed.records)]
-        self.truth = [_painted(feed, datasets, item) for item in self.inputs]
+        self.truth = [_painted(feed, item) for item in self.inputs]
 
     def learn_in_float(self) -> Any:
         model = tiny_model(self.architecture, len(self.names))
@@ -241,15 +240,12 @@ def _dataset(index: int) -> dict[str, Any]:
     }
 
 
-def _painted(feed: Feed, datasets: Sequence[dict[str, Any]], item: Item) -> Objects:
+def _painted(feed: Feed, item: Item) -> Objects:
     """The objects of a validation input, as its source names them."""
     for record, origin in zip(feed.records, feed.origins, strict=True):
         if origin and any(item.get(key) == record[key] for key in ("image_id", "file_name")):
-            held = [
-                a for a in datasets[origin[0]]["annotations"] if a["image_id"] == origin[1]["id"]
-            ]
-            boxes = [(_NAMES[a["category_id"]], *a["bbox"]) for a in held]
-            return [(name, [x, y, x + w, y + h]) for name, x, y, w, h in boxes]
+            objects = _OBJECTS[origin[0]][origin[1]["id"] - 1]
+            return [(_NAMES[id_], [x, y, x + w, y + h]) for id_, (x, y, w, h) in objects]
     raise Inconclusive("a validation input cannot be traced to its source image")
 
 

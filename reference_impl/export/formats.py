@@ -92,7 +92,7 @@ def _read_torchscript(content: bytes, verify: bool) -> tuple[Runtime, Metadata]:
 
     def run(data: Tensor, im_info: Tensor) -> Sequence[Tensor]:
         # The optimiser compiles anew for each image size, and gains nothing on a CPU.
-        with torch.no_grad(), torch.jit.optimized_execution(False):
+        with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
             outputs: Sequence[Tensor] = module(data, im_info)
         return outputs
 

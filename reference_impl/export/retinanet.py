@@ -46,7 +46,8 @@ def _head_output(outputs: Mapping[str, Tensor], name: str, anchors: int, values:
     output = torch.as_tensor(outputs[name])
     if output.dim() != 4 or output.shape[1] != anchors * values:
         raise ValueError(f"{name} must be (N, {anchors * values}, H, W), not {tuple(output.shape)}")
-    return output.float().permute(0, 2, 3, 1).unflatten(3, (anchors, values))
+    images, _, height, width = output.shape
+    return output.float().permute(0, 2, 3, 1).reshape(images, height, width, anchors, values)
 
 
 def _decode_level(
