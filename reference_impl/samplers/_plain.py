@@ -13,14 +13,15 @@ import numpy as np
 from pipecert.reference_impl.samplers._draws import (
     BLOCK,
     Indices,
+    RunningTotals,
     WeightedDraws,
-    checked_weights,
     random_order,
     stream_key,
 )
 from pipecert.reference_impl.samplers._placement import Placed, whole_number
 from pipecert.reference_impl.samplers._resumable import ResumableSampler, padded_share, slices
 from pipecert.reference_impl.samplers._sharded import ShardedSampler
+from pipecert.reference_impl.samplers._weights import checked_weights, running_totals
 
 __all__ = ["EvalSampler", "ShardedSampler", "ShuffledSampler", "WeightedSampler"]
 
@@ -70,20 +71,20 @@ class WeightedSampler(_CyclingSampler):
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
-        values = checked_weights(weights)
-        count = len(values) if num_samples is None else whole_number("num_samples", num_samples, 1)
+        # The one large array that is kept: running totals with replacement, else the weights.
+        self._table = running_totals(weights) if replacement else checked_weights(weights)
+        size = len(self._table)
+        count = size if num_samples is None else whole_number("num_samples", num_samples, 1)
         super().__init__(None if endless else count, seed, rank, world_size)
         if not replacement:
-            _check_distinct(count, int(np.count_nonzero(values)))
-        self._replacement = bool(replacement)
+            _check_distinct(count, int(np.count_nonzero(self._table)))
+        self._totals = RunningTotals(self._table) if replacement else None
         self._cycle_length = _NEVER if endless and replacement else count
         self._count = count
-        # The one array that is kept: running totals with replacement, else the weights.
-        self._table = np.cumsum(values, out=values) if replacement else values
 
     def _cycle(self, key: int) -> Indices | WeightedDraws:
-        if self._replacement:
-            return WeightedDraws(key, self._table)
+        if self._totals is not None:
+            return WeightedDraws(key, self._totals)
         return random_order(key, len(self._table), self._table)
 
     def _settings(self) -> dict[str, Any]:
@@ -91,7 +92,7 @@ class WeightedSampler(_CyclingSampler):
             "kind": "weighted",
             "size": len(self._table),
             "num_samples": self._count,
-            "replacement": self._replacement,
+            "replacement": self._totals is not None,
             "endless": self._length is None,
         }
 
@@ -99,7 +100,7 @@ class WeightedSampler(_CyclingSampler):
     def _mean_index(self) -> float:
         """A fingerprint of the weights that survives rescaling and rounding."""
         table = self._table
-        if self._replacement:
+        if self._totals is not None:
             return float(len(table) - table.sum() / table[-1])
         parts = ((start, table[start : start + BLOCK]) for start in range(0, len(table), BLOCK))
         moment = sum((part * np.arange(start, start + len(part))).sum() for start, part in parts)
