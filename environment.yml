@@ -10,3 +10,4 @@ dependencies:
   - pytorch=2.10.*=cpu*
   - torchvision=*=cpu*
   - setuptools<82 # detectron2 imports pkg_resources
+  - actionlint

@@ -17,6 +17,7 @@ from pipecert.harness.profiles import EFFORT
 from pipecert.reference_impl.suggestions import unknown_name
 
 CASES_FOLDER = ".pipecert"
+BASELINE_FILE = "pipecert-baseline.json"
 REPORT_FORMATS = ("json", "markdown", "html")
 
 
@@ -148,11 +149,14 @@ def settle_options(
     values = _parsed(table, root, lambda key: f"{where}: {key}")
     if root != folder and values.get("pipeline", "").endswith(".py"):
         values["pipeline"] = os.path.relpath(root / values["pipeline"], folder)
+    configured = values.get("pipeline")
     values |= _parsed({k: v for k, v in flags.items() if v is not None}, folder, flag_name)
     if "pipeline" not in values:
         raise UsageError(
             "no pipeline is given: pass --pipeline=MODULE, or set it in [tool.pipecert]"
         )
+    if values["pipeline"] == configured and (root / BASELINE_FILE).exists():
+        values.setdefault("baseline", root / BASELINE_FILE)
     values.setdefault("strict", os.environ.get("CI", "").lower() not in ("", "0", "false"))
     values.setdefault("cases", root / CASES_FOLDER)
     reports = {name: values.pop(name) for name in REPORT_FORMATS if name in values}

@@ -41,15 +41,14 @@ def read_module(
 
 
 def is_placeholder(function: Callable[..., Any]) -> bool:
-    """Whether the function always ends in `raise NotImplementedError("TODO…")`."""
+    """Whether the function begins with `raise NotImplementedError("TODO…")`."""
     try:
         definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
     except (OSError, TypeError, SyntaxError):
         return False
     statements = definition.body if isinstance(definition, ast.FunctionDef) else []
-    if any(isinstance(node, ast.Return | ast.Yield) for node in ast.walk(definition)):
-        return False
-    return any(re.match(r"raise NotImplementedError\(.TODO", ast.unparse(s)) for s in statements)
+    code = (ast.unparse(s) for s in statements if not isinstance(s, ast.Expr))
+    return re.match(r"raise NotImplementedError\(.TODO", next(code, "")) is not None
 
 
 def _named_arguments(hook: Hook, function: object) -> tuple[str, ...]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -15,9 +16,44 @@ from pipecert.harness.pipeline import Shape
 
 Key = str | int
 
+_USUAL_KEYS: dict[str, dict[str, type]] = {
+    "images": {"id": int, "file_name": str, "width": int, "height": int},
+    "annotations": {"id": int, "bbox": list, "iscrowd": int},
+    "categories": {"id": int, "name": str},
+}
+
 
 def _has_images(datasets: list[Coco]) -> bool:
     return any(coco["images"] for coco in datasets)
+
+
+def _validate(datasets: list[Coco]) -> None:
+    """Raise a ValueError or KeyError unless these are datasets that a hook may be given."""
+    for coco in datasets:
+        ids = {}
+        for section, keys in _USUAL_KEYS.items():
+            for record in coco[section]:
+                for key, kind in keys.items():
+                    if not isinstance(record[key], kind):
+                        raise ValueError(f"one of the {section} has the {key} {record[key]!r}")
+            ids[section] = {record["id"] for record in coco[section]}
+            if len(ids[section]) < len(coco[section]):
+                raise ValueError(f"two {section} share an id")
+        for each in coco["annotations"]:
+            if (
+                each["image_id"] not in ids["images"]
+                or each["category_id"] not in ids["categories"]
+            ):
+                raise ValueError(f"annotation {each['id']} has an undeclared image or class")
+    if not _has_images(datasets):
+        raise ValueError("it has no image")
+
+
+def _validate_each(calls: Sequence[Case]) -> None:
+    if not calls:
+        raise ValueError("it has no call")
+    for call in calls:
+        call.validate()
 
 
 def _without(entries: list[Any], index: int) -> list[Any]:
@@ -67,6 +103,11 @@ class MergeCase(Case):
             lines.append(line)
         return "\n".join(lines)
 
+    def validate(self) -> None:
+        _validate(self.datasets)
+        if not (self.is_well_formed("name") or self.is_well_formed("id")):
+            raise ValueError("a whitelist or map names a class that its dataset lacks")
+
     def fits(self, shape: Shape) -> bool:
         used = {"whitelists": self.whitelists, "category_maps": self.category_maps}
         for argument, entries in used.items():
@@ -115,6 +156,9 @@ class MergeCalls(Case):
     def describe(self) -> str:
         return _numbered([call.describe() for call in self.calls])
 
+    def validate(self) -> None:
+        _validate_each(self.calls)
+
     def fits(self, shape: Shape) -> bool:
         return all(call.fits(shape) for call in self.calls)
 
@@ -143,6 +187,10 @@ class FilterCase(Case):
         lines = [f"source{name}  {outline(s)}" for name, s in zip(names, self.sources, strict=True)]
         return "\n".join(lines) + f"      keep  {word_list(self.keep)}"
 
+    def validate(self) -> None:
+        for source in self.sources or [{}]:
+            _validate([source])
+
     def smaller(self) -> Iterator[Self]:
         yield from (replace(self, sources=sources) for sources in shorter(self.sources, 1))
         yield from (replace(self, keep=keep) for keep in shorter(self.keep, 1))
@@ -160,6 +208,12 @@ class FilterCall(Case):
     def describe(self) -> str:
         return f"{self.file}  {outline(self.source)}      keep  {word_list(self.keep)}"
 
+    def validate(self) -> None:
+        _validate([self.source])
+        path = PurePath(self.file)
+        if path.is_absolute() or ".." in path.parts or path.suffix != ".json":
+            raise ValueError(f"{self.file!r} is not a .json file within the check's own folder")
+
     def smaller(self) -> Iterator[Self]:
         yield from (replace(self, keep=keep) for keep in shorter(self.keep, 1))
         yield from (replace(self, source=source) for source in _smaller_sources(self.source))
@@ -172,6 +226,9 @@ class FilterCalls(Case):
 
     def describe(self) -> str:
         return _numbered([call.describe() for call in self.calls])
+
+    def validate(self) -> None:
+        _validate_each(self.calls)
 
     def smaller(self) -> Iterator[Self]:
         yield from map(type(self), shorter(self.calls, 1))
@@ -210,6 +267,11 @@ class WeightsCase(Case):
             lines.append(f"dataset {letter(position)}  {brief(images)}{weight}")
         return "\n".join([*lines, f"threshold  {self.threshold:g}"])
 
+    def validate(self) -> None:
+        _validate(self.datasets)
+        if not self.is_well_formed or min(self.threshold, *self.weights) < 0:
+            raise ValueError("its threshold or weights are negative, or no image has weight")
+
     def fits(self, shape: Shape) -> bool:
         return not self.dataset_weights or shape.names("repeat_factors", "dataset_weights")
 
@@ -244,6 +306,9 @@ class WeightsCalls(Case):
 
     def describe(self) -> str:
         return _numbered([call.describe() for call in self.calls])
+
+    def validate(self) -> None:
+        _validate_each(self.calls)
 
     def fits(self, shape: Shape) -> bool:
         return all(call.fits(shape) for call in self.calls)

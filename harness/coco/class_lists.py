@@ -7,8 +7,8 @@ from typing import Any
 
 from pipecert.harness.checks import brief
 from pipecert.harness.coco.building import Coco
-from pipecert.harness.coco.cases import Key
 from pipecert.harness.coco.expectation import Expectation
+from pipecert.harness.coco.matching import most_pairs
 from pipecert.harness.coco.outputs import class_list
 from pipecert.harness.coco.tracing import Trace
 from pipecert.harness.coco.wording import letter, word_list
@@ -18,21 +18,10 @@ from pipecert.harness.errors import Violation
 def class_list_finding(expectation: Expectation, names: list[str]) -> Violation | None:
     """Each class needs one entry under one of its names, and each entry one class."""
     required = [key for key in expectation.names if key not in expectation.optional]
-    owners: dict[int, Key] = {}
-
-    def seat(key: Key, tried: set[int]) -> bool:
-        # Bipartite matching: by id, several classes may answer to one name.
-        for index, name in enumerate(names):
-            if index not in tried and name in expectation.names[key]:
-                tried.add(index)
-                if index not in owners or seat(owners[index], tried):
-                    owners[index] = key
-                    return True
-        return False
-
-    missing = [key for key in required if not seat(key, set())]
-    for key in expectation.optional:
-        seat(key, set())
+    keys = [*required, *expectation.optional]
+    owners = most_pairs(keys, names, lambda key, name: name in expectation.names[key])
+    listed = set(owners.values())
+    missing = [key for index, key in enumerate(required) if index not in listed]
     extra = [name for index, name in enumerate(names) if index not in owners]
     if missing:
         message = f"the class {min(expectation.names[missing[0]])!r} is missing"

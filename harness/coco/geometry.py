@@ -21,6 +21,11 @@ def same_numbers(expected: Any, actual: Any) -> bool:
     return are_numbers and math.isclose(expected, actual, rel_tol=1e-6, abs_tol=_PIXELS)
 
 
+def same_keypoints(expected: Any, actual: Any) -> bool:
+    """Having none and having only unlabelled ones are alike."""
+    return same_numbers(expected, actual) or not any([*(expected or ()), *(actual or ())])
+
+
 def same_mask(expected: Any, actual: Any, height: int, width: int) -> bool:
     """Polygons and both forms of RLE are alike if they cover the same pixels."""
     if not expected or same_numbers(expected, actual):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -16,7 +17,8 @@ from pipecert.harness.checks import brief
 from pipecert.harness.coco.building import Coco
 from pipecert.harness.coco.cases import Key
 from pipecert.harness.coco.expectation import Expectation
-from pipecert.harness.coco.geometry import same_mask, same_numbers
+from pipecert.harness.coco.geometry import same_keypoints, same_mask, same_numbers
+from pipecert.harness.coco.matching import most_pairs
 from pipecert.harness.coco.wording import letter
 from pipecert.harness.errors import Violation
 
@@ -34,6 +36,9 @@ class Original:
     name: str
     fate: Key | None
     found: Record | None = None
+
+
+_Test = Callable[[Original, Record], bool]
 
 
 @dataclass(eq=False)
@@ -99,22 +104,19 @@ class Trace:
 
     def _pair_up(self, picture: Picture) -> list[Record]:
         """Pair annotations that share a box, best matches first, and return those left over."""
-        tests: list[Callable[[Original, Record], bool]] = [
+        tests: list[_Test] = [
             lambda o, r: self._has_right_name(o, r) and not _changes(o, r, picture),
             self._has_right_name,
             lambda o, r: o.fate is not None,
             lambda o, r: True,
         ]
-        waiting, candidates = picture.returned, picture.originals
+        waiting = picture.returned
         for test in tests:
-            left = []
-            for record in waiting:
-                alike = (o for o in candidates if o.found is None and _same_box(o, record))
-                if match := next((o for o in alike if test(o, record)), None):
-                    match.found = record
-                else:
-                    left.append(record)
-            waiting = left
+            candidates = [original for original in picture.originals if original.found is None]
+            pairs = most_pairs(candidates, waiting, partial(_same_box_and, test))
+            for record, original in pairs.items():
+                candidates[original].found = waiting[record]
+            waiting = [record for index, record in enumerate(waiting) if index not in pairs]
         return waiting
 
     def _explain_stray(self, picture: Picture, record: Record) -> None:
@@ -122,9 +124,6 @@ class Trace:
         if moved := next((o for o in lost if _same_box(o, record)), None):
             message = f"{moved.title} came back on {picture.title}, which is not its image"
             self._note("annotations", message, "image ids are renumbered, and image_id is not.")
-        elif twin := next((o for o in picture.originals if _same_box(o, record)), None):
-            message = f"{twin.title} came back more than once"
-            self._note("annotations", message, "an annotation is added once per match or per call.")
         elif changed := next((o for o in lost if o in picture.originals), None):
             self._note(
                 "annotations",
@@ -133,6 +132,9 @@ class Trace:
                 expected=changed.record["bbox"],
                 actual=record["bbox"],
             )
+        elif twin := next((o for o in picture.originals if _same_box(o, record)), None):
+            message = f"{twin.title} came back more than once"
+            self._note("annotations", message, "an annotation is added once per match or per call.")
         else:
             message = f"{picture.title} has a box {brief(record['bbox'])} that it did not have"
             self._note("annotations", message, "an annotation of another image or call is kept.")
@@ -234,6 +236,10 @@ def _same_box(original: Original, record: Record) -> bool:
     return same_numbers(original.record["bbox"], record["bbox"])
 
 
+def _same_box_and(test: _Test, original: Original, record: Record) -> bool:
+    return _same_box(original, record) and test(original, record)
+
+
 def _changes(original: Original, record: Record, picture: Picture) -> Violation | None:
     """The first difference in the crowd flag, the mask or the keypoints."""
     before, size = original.record, (picture.record["height"], picture.record["width"])
@@ -241,16 +247,14 @@ def _changes(original: Original, record: Record, picture: Picture) -> Violation 
         key, cause = "iscrowd", "the crowd flag is reset, or read under another name."
     elif not same_mask(before.get("segmentation"), record.get("segmentation"), *size):
         key, cause = "segmentation", "masks are dropped or rebuilt, perhaps only those in RLE."
-    elif any(before.get("keypoints") or ()) and not same_numbers(
-        before["keypoints"], record.get("keypoints")
-    ):
+    elif not same_keypoints(before.get("keypoints"), record.get("keypoints")):
         key, cause = "keypoints", "annotations are rebuilt from a fixed list of fields."
     else:
         return None
     return Violation(
         f"{original.title} came back with {'another' if key in record else 'no'} {key!r}",
         cause=cause,
-        expected=brief(before[key]),
+        expected=brief(before.get(key, "nothing")),
         actual=brief(record.get(key, "nothing")),
     )
 

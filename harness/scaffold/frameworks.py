@@ -1,0 +1,116 @@
+"""For each framework: its usual hooks, and example bodies that show the shape of a wrapper."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Example:
+    arguments: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Framework:
+    hooks: tuple[str, ...]
+    examples: dict[str, Example]
+
+
+_TORCH_SAMPLER = Example(
+    "size, rank, world_size, seed",
+    """
+    from torch.utils.data import DistributedSampler
+
+    return DistributedSampler(range(size), world_size, rank, seed=seed)
+    """,
+)
+_STRIDED_EVALUATION = Example("size, rank, world_size", "return range(rank, size, world_size)")
+
+_LIGHTNING = {
+    "make_sampler": Example(
+        "size, rank, world_size, seed",
+        """
+        # This is how the Trainer shards a sampler of your own.
+        from lightning.fabric.utilities.distributed import DistributedSamplerWrapper
+
+        return DistributedSamplerWrapper(range(size), num_replicas=world_size, rank=rank, seed=seed)
+        """,
+    ),
+    "make_eval_sampler": Example(
+        "size, rank, world_size",
+        """
+        # The Trainer's own sampler pads the validation set, so that some samples count twice.
+        # With use_distributed_sampler=False, your val_dataloader can take these indices instead.
+        return range(rank, size, world_size)
+        """,
+    ),
+}
+
+_DETECTRON2 = {
+    "make_sampler": Example(
+        "size, seed",
+        """
+        # A hook that does not name `rank` runs in a real process group.
+        from detectron2.data.samplers import TrainingSampler
+
+        return TrainingSampler(size, seed=seed)
+        """,
+    ),
+    "make_eval_sampler": Example(
+        "size",
+        """
+        from detectron2.data.samplers import InferenceSampler
+
+        return InferenceSampler(size)
+        """,
+    ),
+    "map_record": Example(
+        "record, is_train",
+        """
+        from detectron2.data import DatasetMapper
+        from detectron2.data import transforms as T
+
+        steps = [T.ResizeShortestEdge(96, 160), *([T.RandomFlip()] if is_train else [])]
+        return DatasetMapper(is_train, augmentations=steps, image_format="BGR")(record)
+        """,
+    ),
+}
+
+_OPEN_CLIP = {
+    "check_upsampling": Example(
+        "is_train, resampled, factors, num_sources",
+        """
+        from open_clip_train.data import get_wds_dataset
+        from open_clip_train.params import parse_args
+
+        args = parse_args(["--train-num-samples=64", "--val-num-samples=64", "--workers=0"])
+        args.train_data = args.val_data = "::".join(f"{n}.tar" for n in range(num_sources))
+        args.dataset_resampled, args.world_size = resampled, 1
+        if factors is not None:
+            args.train_data_upsampling_factors = "::".join(map(str, factors))
+        get_wds_dataset(args, preprocess_img=None, is_train=is_train)
+        """,
+    ),
+}
+
+FRAMEWORKS = {
+    "torch": Framework(
+        ("make_sampler", "make_eval_sampler"),
+        {"make_sampler": _TORCH_SAMPLER, "make_eval_sampler": _STRIDED_EVALUATION},
+    ),
+    "detectron2": Framework(
+        (
+            "merge_datasets",
+            "write_filtered_json",
+            "repeat_factors",
+            "make_sampler",
+            "make_eval_sampler",
+            "map_record",
+            "make_loader",
+        ),
+        _DETECTRON2,
+    ),
+    "lightning": Framework(("make_sampler", "make_eval_sampler"), _LIGHTNING),
+    "open_clip": Framework(("check_upsampling", "make_shard_loader"), _OPEN_CLIP),
+}

@@ -1,0 +1,70 @@
+"""The report's forms, and that a team's text stays text in each."""
+
+import json
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jsonschema
+from markdown_it import MarkdownIt
+
+from pipecert.harness.reports.files import report_schema
+
+SCHEMA = Path(__file__).parents[2] / "docs" / "report.schema.json"
+HOSTILE = "<script>x</script> ``` | [a](b) *c* ]]> \x1b[31m\n# d"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_published_schema_is_current():
+    assert json.loads(SCHEMA.read_text(encoding="utf-8")) == report_schema()
+
+
+def test_every_form_states_the_run_and_keeps_text_as_text(team):
+    image = {"id": 1, "file_name": "a.jpg", "width": 9, "height": 9}
+    coco = {"images": [image], "annotations": [], "categories": [{"id": 1, "name": HOSTILE}]}
+    team.write("<b>*x*|.json", json.dumps(coco))
+    broken = f"\ndef repeat_factors(datasets, threshold):\n    raise ValueError({HOSTILE!r})\n"
+    team.write("pipe.py", team.FILTER + broken)
+    run = team.certify(
+        "--pipecert-suites=filter,weights",
+        "--pipecert-data=<b>*x*|.json",
+        "--pipecert-seed=12345",
+        "--pipecert-markdown=out/report.md",
+        "--pipecert-html=out/report.html",
+        "--junitxml=out/junit.xml",
+    )
+    assert run.verdict == "failed"
+    assert "\x1b" not in run.text
+    jsonschema.validate(run.report, report_schema())
+
+    def read(name):
+        return (team.root / "out" / name).read_text(encoding="utf-8")
+
+    page = Page(read("report.html"))
+    markdown = Page(MarkdownIt("commonmark").enable("table").render(read("report.md")))
+    for form in (page, markdown):
+        assert not form.tags & {"script", "a", "em", "link"}
+        for part in ("<script>x</script> ```", "<b>*x*|.json", "12345", "ranks_share_files=True"):
+            assert part in form.text
+        for part in ("only filter, weights", "make_sampler", "pytest ", "examples run"):
+            assert part in form.text
+    assert "h1" not in markdown.tags
+    assert "classes of the filtered <b>*x*|.json" in page.text
+    failure = ElementTree.fromstring(read("junit.xml")).find(".//failure")
+    assert "<script>x</script>" in failure.text
+
+
+def test_equal_runs_give_equal_reports(team):
+    assert team.certify().report == team.certify("-n", "2").report
