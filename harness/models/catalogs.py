@@ -30,8 +30,8 @@ def without_refused(coco: Coco) -> Coco:
 
     def is_taken(annotation: Record) -> bool:
         polygons = annotation.get("segmentation")
-        has_polygons = polygons and isinstance(polygons, list)
-        if has_polygons and not any(len(p) >= 6 and len(p) % 2 == 0 for p in polygons):
+        shapes = polygons if isinstance(polygons, list) else []
+        if shapes and not any(len(shape) >= 6 and len(shape) % 2 == 0 for shape in shapes):
             return False
         return not annotation.get("ignore")
 

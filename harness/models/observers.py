@@ -17,6 +17,8 @@ from pipecert.harness.errors import Violation
 from pipecert.harness.models.qat_cases import Form
 from pipecert.reference_impl.qat import fake_quantizers
 
+_SETTING = (int, float, str, torch.dtype, torch.qscheme)
+
 _INVERTED = (
     "a bound is taken from a signed statistic, as in max = mean + 4 * std with min = -max, "
     "or the two bounds move at different rates."
@@ -58,9 +60,13 @@ class Unit:
     @property
     def kind(self) -> tuple[object, ...]:
         """Equal for units that behave alike."""
-        settings = ("qscheme", "dtype", "ch_axis", "quant_min", "quant_max", "averaging_constant")
-        classes = tuple(type(module) for module in self.module.modules())
-        return (*classes, *(str(self.setting(name)) for name in settings))
+        return tuple(
+            (
+                type(module),
+                *(item for item in vars(module).items() if isinstance(item[1], _SETTING)),
+            )
+            for module in self.module.modules()
+        )
 
     @property
     def scheme(self) -> str:

@@ -12,41 +12,39 @@ from detectron2.utils.events import EventStorage
 from pipecert.harness import global_rng
 from pipecert.harness.errors import HookError, Inconclusive, Violation
 from pipecert.harness.models import observers
-from pipecert.harness.models.prepared import Item, Prepared, batch_of
+from pipecert.harness.models.prepared import Prepared, batch_of
 from pipecert.harness.models.qat_cases import Pixels
 from pipecert.harness.models.snapshots import Snapshot, shown
 from pipecert.harness.run import Run
 
-_NORM_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+# Not `num_batches_tracked`, which an exported graph counts up in either mode.
+_NORM_STATISTICS = ("running_mean", "running_var")
 _SWITCHES = ("observer_enabled", "fake_quant_enabled", "static_enabled", "learning_enabled")
 _MODES = ("training", "freeze_bn", "track_running_stats")
 _NOT_PUT_BACK = "what validation switches off is not switched on again."
 
 
-class _Batches(list[list[Item]]):
-    """Batches that know whether anyone has looked at them."""
+class _Watched(list[Any]):
+    """A list that knows whether anyone has looked at it."""
 
-    were_read = False
+    was_read = False
 
-    def __iter__(self) -> Iterator[list[Item]]:
-        self.were_read = True
+    def __iter__(self) -> Iterator[Any]:
+        self.was_read = True
         return super().__iter__()
 
     def __getitem__(self, index: Any) -> Any:
-        self.were_read = True
+        self.was_read = True
         return super().__getitem__(index)
-
-    def pop(self, index: Any = -1) -> list[Item]:
-        self.were_read = True
-        return super().pop(index)
 
 
 def validate(run: Run, subject: Prepared, kinds: list[Pixels]) -> None:
     """Call the hook as a trainer would, on batches that have their ground truth."""
-    batches = _Batches(map(batch_of, kinds))
+    each = [_Watched(batch_of(kind)) for kind in kinds]
+    batches = _Watched(each)
     with EventStorage():
         run.call("validate", model=subject.model, batches=batches)
-    if not batches.were_read:
+    if not any(watched.was_read for watched in (batches, *each)):
         raise Violation(
             "validate never looked at its batches",
             cause="the hook does not run the validation pass, or returns a generator.",

@@ -181,7 +181,10 @@ def _scorable(run: Run, hook: str, coco: Coco) -> Coco:
         {"area": a["bbox"][2] * a["bbox"][3], "iscrowd": 0, **a, "id": number}
         for number, a in enumerate(coco["annotations"], 1)
     ]
-    return {"info": {}, **coco, "annotations": annotations}
+    # Classes with no annotation count for nothing, and a thousand of them take seconds.
+    used = {annotation["category_id"] for annotation in annotations}
+    categories = [category for category in coco["categories"] if category["id"] in used]
+    return {"info": {}, **coco, "annotations": annotations, "categories": categories}
 
 
 def _perfect_ap(name: str, records: list[dict[str, Any]]) -> float:

@@ -14,6 +14,7 @@ from pipecert.reference_impl.qat import backend
 
 # Learnable fake-quantizers observe while `static_enabled` is set.
 _SWITCHES = ("observer_enabled", "static_enabled")
+_MARKS_OF_STATISTICS = ("calculate_qparams", "min_val", "num_batches_tracked")
 _FAKE_QUANTIZER = re.compile(r"FakeQuant(ize|izer)?(Base)?$")
 
 
@@ -56,11 +57,11 @@ def frozen_for_validation(model: nn.Module) -> Iterator[None]:
         for name in _SWITCHES
         if hasattr(module, name)
     ]
-    # An observer outside a fake-quantizer has no switch, so its statistics are put back.
+    # A bare observer has no switch, and an exported norm counts batches in either mode.
     statistics = [
         (module, name, buffer.clone())
         for module, _ in modes
-        if hasattr(module, "calculate_qparams") or hasattr(module, "min_val")
+        if any(hasattr(module, mark) for mark in _MARKS_OF_STATISTICS)
         for name, buffer in module.named_buffers(recurse=False)
     ]
     try:
@@ -74,7 +75,9 @@ def frozen_for_validation(model: nn.Module) -> Iterator[None]:
             if module.training != training:
                 set_training(module, training)
         for module, name, saved in statistics:
-            module.get_buffer(name).resize_(saved.shape).copy_(saved)
+            buffer = module.get_buffer(name)
+            if not torch.equal(buffer, saved):  # A write would upset a pending backward pass.
+                buffer.resize_(saved.shape).copy_(saved)
         for module, name, enabled in switches:
             _write(module, name, enabled)
 
