@@ -6,6 +6,8 @@ from collections.abc import Generator
 
 import pytest
 
+from pipecert.harness.plain_imports import plain_imports
+
 _SESSION = "pipecert-session"
 
 _VALUE_OPTIONS = {
@@ -61,7 +63,8 @@ def _is_asked_for(config: pytest.Config) -> bool:
 
 def pytest_configure(config: pytest.Config) -> None:
     if _is_asked_for(config):
-        from pipecert.harness.pytest_session import CertifyingSession
+        with plain_imports():
+            from pipecert.harness.pytest_session import CertifyingSession
 
         config.pluginmanager.register(CertifyingSession(config), _SESSION)
         return

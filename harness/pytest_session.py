@@ -18,6 +18,7 @@ from pipecert.harness.config import KEYS, settle_options
 from pipecert.harness.errors import UsageError
 from pipecert.harness.failure_text import printable
 from pipecert.harness.hooks import SUITES
+from pipecert.harness.plain_imports import plain_imports
 from pipecert.harness.pytest_items import CheckItem, Finding, Suite
 from pipecert.harness.reports import files, summary, terminal
 from pipecert.harness.reports.model import Report, build_report
@@ -63,7 +64,8 @@ class CertifyingSession:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        with _as_pytest_error():
+        # The worker is forked in here, and keeps the plain imports for good.
+        with _as_pytest_error(), plain_imports():
             self._certification = Certification(self._options)
         self._config.add_cleanup(self._certification.close)
 

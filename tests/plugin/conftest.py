@@ -14,6 +14,9 @@ CORRECT = Path(__file__).parents[1] / "correct"
 
 _SETTINGS = ("CI", "PYTEST_", "PYTHONPATH")
 
+# Tests rewrite a module within a second, which cached bytecode would miss. Hydra's plugin is slow.
+_QUICK_AND_CLEAN = {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-p no:hydra_pytest"}
+
 
 @dataclass
 class Outcome:
@@ -56,7 +59,7 @@ class Team:
         done = subprocess.run(
             command,
             cwd=self.root,
-            env={**inherited, "PYTHONDONTWRITEBYTECODE": "1", **variables},
+            env={**inherited, **_QUICK_AND_CLEAN, **variables},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -123,13 +123,13 @@ def test_a_committed_case_runs_first_and_is_never_overwritten(team, saved):
 
 
 def test_a_damaged_or_newer_case_is_a_clear_error(team, saved):
-    datasets = [{**coco, "categories": []} for coco in saved["case"]["datasets"]]
+    datasets = [{**coco, "images": [], "annotations": []} for coco in saved["case"]["datasets"]]
     damages = {
         "is not JSON": json.dumps(saved)[:-9],
         "newer format 2": json.dumps({**saved, "version": 2}),
         "unknown check": json.dumps({**saved, "check": "weights/os.system"}),
         "missing required field": json.dumps({**saved, "case": {}}),
-        "undeclared": json.dumps({**saved, "case": {**saved["case"], "datasets": datasets}}),
+        "has no image": json.dumps({**saved, "case": {**saved["case"], "datasets": datasets}}),
         "its 'format'": "[]",
     }
     for says, text in damages.items():

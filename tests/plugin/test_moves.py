@@ -40,7 +40,7 @@ def shares(generator, share, draws):
 def test_a_moved_share_is_found():
     generator = np.random.default_rng(0)
     said = moves(shares(generator, 0.5, 500), shares(generator, 0.55, 500), SLOT_ALPHA)
-    assert said[0].startswith("the share of a was 50.")
+    assert said[0] == "the share of a was 49.9% and is now 54.5%"
 
 
 @pytest.mark.parametrize(("share", "draws"), [(0.5, 1), (0.01, 2), (0.3, 1000)])

@@ -13,6 +13,14 @@ SKIP_EVERYTHING = """
     def needs_a_gpu():
         pytest.skip("no GPU")
 """
+SWALLOW_CALLS = """
+    class Plugin:
+        def pytest_pyfunc_call(self):
+            return True
+
+    def pytest_configure(config):
+        config.pluginmanager.register(Plugin())
+"""
 
 
 def test_a_correct_pipeline_is_certified_and_the_teams_tests_stay_out(team):
@@ -85,7 +93,7 @@ def test_leaving_checks_out_is_partial(team, arguments, variables, code):
         ("pytest.ini", "[pytest]\naddopts = -m integration"),
         ("conftest.py", SKIP_EVERYTHING),
         ("conftest.py", "def pytest_collection_modifyitems(items): items.clear()"),
-        ("conftest.py", "def pytest_pyfunc_call(): return True"),
+        ("conftest.py", SWALLOW_CALLS),
         ("conftest.py", "def pytest_runtestloop(): return True"),
     ],
     ids=["marker", "autouse-skip", "no-items", "calls-swallowed", "no-loop"],
@@ -100,7 +108,7 @@ def test_the_teams_set_up_cannot_make_an_empty_run_green(team, name, text):
     "text",
     [
         "def pytest_sessionfinish(session): session.exitstatus = 0",
-        "def pytest_itemcollected(item): item.add_marker('xfail')",
+        "def pytest_collection_modifyitems(items): [i.add_marker('xfail') for i in items]",
         "import pytest\ndef pytest_sessionstart(): pytest.exit('done', returncode=0)",
     ],
     ids=["status-reset", "xfail", "exit"],
