@@ -128,7 +128,7 @@ def reaches_every_frame(run: Run, case: FramesCase) -> None:
     "one seed gives one choice of frames",
     hooks=[_HOOK],
     when=lambda shape: shape.names(_HOOK, "seed"),
-    pinned=lambda shape: [FramesCase(list(range(60)), "random_k", 12, seed) for seed in (0, 7)],
+    pinned=lambda shape: [FramesCase(list(range(40)), "random_k", 20, seed) for seed in (0, 7)],
 )
 def follows_seed(run: Run, case: FramesCase) -> None:
     """`random_k` is reproducible from `seed`, 0 included."""

@@ -31,7 +31,7 @@ class ShardCase(Case):
     def describe(self) -> str:
         sources = [
             f"source {source_name(source)}: {len(sizes)} shards of {sizes[0]}"
-            if len(set(sizes)) == 1
+            if len(sizes) > len(set(sizes)) == 1
             else f"source {source_name(source)}: shards of {', '.join(map(str, sizes))}"
             for source, sizes in enumerate(self.shards)
         ]

@@ -24,13 +24,21 @@ _ATTEMPTS = 4
 _MOST_EPOCHS_POOLED = 16
 _KEYS_POOLED = 384
 _SHARDS_FOR_PARITY = 48
+# With the usual `seed + epoch + rank`, one rank's epoch is another rank's next one. That is no
+# fault, so epochs that are pooled over ranks or workers lie this far apart.
+_STRIDE = 13
+
+
+def _spaced(count: int) -> range:
+    return range(0, count * _STRIDE, _STRIDE)
 
 
 def epochs_of(run: Run, case: ShardCase) -> Pairs:
     """The first epochs against later ones, ever further off: a live buffer may span several."""
 
     def pair(count: int, attempt: int) -> tuple[Keys, Keys]:
-        epochs = read_epochs(run, case, range(count * (attempt + 2)))
+        numbers = _spaced if case.workers else range
+        epochs = read_epochs(run, case, numbers(count * (attempt + 2)))
         return pooled(epochs[:count]), pooled(epochs[-count:])
 
     return pair
@@ -55,7 +63,7 @@ def seeds_of(run: Run, case: ShardCase) -> Pairs:
 
 def ranks_of(run: Run, case: ShardCase) -> Pairs:
     def pair(count: int, attempt: int) -> tuple[Keys, Keys]:
-        epochs = read_epochs(run, case, range(count * (attempt + 1)))[-count:]
+        epochs = read_epochs(run, case, _spaced(count * (attempt + 1)))[-count:]
         return pooled(epochs, case.world_size - 2), pooled(epochs, case.world_size - 1)
 
     return pair
@@ -121,7 +129,7 @@ def likeness_of_workers(run: Run, case: ShardCase) -> str | None:
 
     # Random halves of independent draws are independent, and those of doubled draws are not.
     def halves(count: int, attempt: int) -> tuple[Keys, Keys]:
-        keys = pooled(read_epochs(run, case, range(2 * count * (attempt + 1)))[-2 * count :])
+        keys = pooled(read_epochs(run, case, _spaced(2 * count * (attempt + 1)))[-2 * count :])
         random.Random(attempt).shuffle(keys)
         return keys[::2], keys[1::2]
 

@@ -1,8 +1,14 @@
-"""A slice from -0 is the whole list."""
+"""A slice from -0 is the whole list, as in DensePose."""
 
-CAUGHT_BY = "video/last-frames"
-SAYS = "other frames were chosen"
+import random
+
+CAUGHT_BY = "video/chooses-frames"
+SAYS = "frames were chosen, not 0"
 
 
-def select_frames(timestamps, strategy, k):
-    return timestamps[-k:]
+def select_frames(timestamps, strategy, k, seed):
+    if strategy == "random_k":
+        return random.Random(seed).sample(timestamps, min(k, len(timestamps)))
+    if strategy == "last_k":
+        return timestamps[-k:]
+    return timestamps[:k] if strategy == "first_k" else timestamps
