@@ -32,9 +32,9 @@ def pair_boxes(mapped: Mapped) -> dict[int, int]:
         if len(lenient) == len(boxes) and any(o.view.is_tilted for o in mapped.others(24)):
             pairs = lenient
     strays = [index for index in range(len(boxes)) if index not in pairs]
-    lost = _lost_objects(view, list(pairs.values()))
     if strays:
-        _blame_strays(mapped, strays, lost, boxes[list(pairs)])
+        _blame_strays(mapped, strays, pairs)
+    lost = _lost_objects(view, list(pairs.values()))
     if not (pairs or lost or _ever_keeps_any(mapped)):
         lost = np.flatnonzero(view.whole).tolist()
     if lost:
@@ -99,32 +99,32 @@ def _ever_keeps_any(mapped: Mapped) -> bool:
     return any(len(other.targets.boxes) for other in mapped.others(12, large))
 
 
-def _blame_strays(mapped: Mapped, strays: list[int], lost: list[int], paired: Array) -> None:
-    view, boxes = mapped.view, mapped.targets.boxes
+def _blame_strays(mapped: Mapped, strays: list[int], pairs: dict[int, int]) -> None:
+    """Raise for boxes that fit no object: they are wrong, or belong to something added."""
+    view, boxes, kept = mapped.view, mapped.targets.boxes, list(pairs.values())
+    unboxed = view.whole.sum() - view.whole[kept].sum()
+    are_misplaced = bool(_lost_objects(view, kept)) or 2 * unboxed > view.whole.sum()
     empty = _is_empty(view, boxes)
-    for stray in strays:
-        if not lost and empty[stray]:
+    for stray in strays if not are_misplaced else ():
+        if empty[stray]:
             message = f"box {stray} is empty or lies outside the image"
             raise _violation(mapped, message, _LEFT_BEHIND, None, boxes[stray])
-        if not lost and (np.abs(paired - boxes[stray]).max(axis=1) < 1e-3).any():
+        if (np.abs(boxes[list(pairs)] - boxes[stray]).max(axis=1) < 1e-3).any():
             cause = "annotations are added twice."
             raise _violation(mapped, f"box {stray} is there twice", cause, None, boxes[stray])
-    wrong = [stray for stray in strays if empty[stray] or view.is_as_painted(boxes[stray])]
-    if len(boxes) > len(view.boxes) or not (wrong or (lost and _looks_plain(view))):
+    if are_misplaced:
+        wrong = [i for i in strays if empty[i] or not view.holds_unknown_object(boxes[i])]
+        wrong = wrong if 2 * len(wrong) > len(strays) else []
+    else:
+        wrong = [index for index in strays if view.is_as_painted(boxes[index])]
+    if len(boxes) > len(view.boxes) or not wrong:
         raise Inconclusive(_ADDED)
-    stray = (wrong or strays)[0]
     shown = np.flatnonzero(view.coverage > 0)
-    gaps = np.abs(_clipped(view, view.boxes[shown]) - boxes[stray]).sum(axis=1)
-    nearest = stray if len(boxes) == len(view.boxes) and stray in shown else shown[gaps.argmin()]
+    gaps = np.abs(_clipped(view, view.boxes[shown]) - boxes[wrong[0]]).sum(axis=1)
+    is_in_order = len(boxes) == len(view.boxes) and wrong[0] in shown
+    due = view.boxes[wrong[0] if is_in_order else shown[gaps.argmin()]]
     message = f"{len(strays)} of the {len(boxes)} boxes do not lie on their objects"
-    raise _violation(mapped, message, _diagnose(view, boxes), view.boxes[nearest], boxes[stray])
-
-
-def _looks_plain(view: View) -> bool:
-    """Whether the objects are on plain ground, with no second picture blended over them."""
-    return (
-        all(view.is_as_painted(box) for box in view.boxes[view.whole]) and not view.doubtful.any()
-    )
+    raise _violation(mapped, message, _diagnose(view, boxes), due, boxes[wrong[0]])
 
 
 def _diagnose(view: View, boxes: Array) -> str:

@@ -17,6 +17,8 @@ from pipecert.harness.mapping.scenes import Scene
 _THRESHOLDS = (0.62, 0.33, 0.82, 0.15)
 _MOST_BLOBS = 4
 _SECTORS = 12
+_LEAST_DETAIL = 40
+_SMALLEST_CELL = 10
 # Each round of fitting: how far from the first blob it looks, and how far off an outline point
 # may be, both in radii of that blob. The fit spreads outwards, so it never leaps to a wrong shape.
 _ROUNDS = ((2, 0.4), (5, 0.5), (5, 0.3), (9, 0.4), (99, 0.4), (99, 0.2), (99, 0))
@@ -29,7 +31,8 @@ class View:
     `affine` maps the scene's pixels to the output's. `outlines` are the output points at which an
     object's outline was really seen, and `coverage` is their share of it. A `doubtful` object has
     bright pixels around it that the map does not explain, so nothing is said about it. `blur` is
-    the size in output pixels of the finest detail that can be told.
+    the size in output pixels of the finest detail that can be told, and `wobble` how far outlines
+    stray from the map, as after a slight elastic warp.
     """
 
     scene: Scene
@@ -39,6 +42,7 @@ class View:
     coverage: Array
     doubtful: Array
     blur: float
+    wobble: float
 
     @property
     def frame(self) -> Array:
@@ -48,7 +52,7 @@ class View:
     @property
     def tolerance(self) -> float:
         """How far a target may be off: a pixel of the input, one of the output, and our error."""
-        return 1 + float(np.linalg.norm(self.affine[:, :2], 2)) + 0.75 * self.blur
+        return 1 + float(np.linalg.norm(self.affine[:, :2], 2)) + max(0.75 * self.blur, 10 * self.wobble)
 
     @cached_property
     def boxes(self) -> Array:
@@ -133,6 +137,14 @@ class View:
         inside = distance <= np.quantile(distance[distance < 0], 0.25)
         return np.array([np.median(self.colours_at(points[p]), axis=0) for p in (ground, inside)])
 
+    def holds_unknown_object(self, box: Array) -> bool:
+        """Whether `box` holds a bright shape where the scene has none, as in a mirrored border."""
+        points = self.grid(box, 16)
+        _, distance = self.nearest(points)
+        ground, bright = self.colours.mean(axis=1)
+        is_bright = np.abs(self.colours_at(points).mean(axis=1) - bright) < 0.2 * (bright - ground)
+        return bool(0.15 < (is_bright & (distance > self.blur)).mean() < 0.8)
+
     def is_as_painted(self, box: Array) -> bool:
         """Whether `box` holds just what the scene has there: nothing pasted in, and no padding."""
         points = self.grid(box, 16)
@@ -150,11 +162,13 @@ def find_scene(scene: Scene, image: Array) -> View | None:
     for share in _THRESHOLDS:
         threshold = darkest + share * (brightest - darkest)
         outline = thumbnail.outline(threshold)
-        for blob in sorted(thumbnail.blobs(threshold), key=len, reverse=True)[:_MOST_BLOBS]:
+        blobs = sorted(thumbnail.blobs(threshold), key=len, reverse=True)
+        for blob in blobs[:_MOST_BLOBS]:
             silhouette, radius = Silhouette.of(blob), math.sqrt(len(blob) / math.pi)
             for pose in scene.layout.poses(silhouette):
                 fit = _refine(scene.layout, outline, pose, silhouette.centre, radius)
-                if fit and (view := _confirm(scene, image, thumbnail, outline, *fit)):
+                view = fit and _view(scene, image, thumbnail, outline, *fit)
+                if view and _is_convincing(view, len(blobs)):
                     return view
     return None
 
@@ -193,10 +207,21 @@ def _refine(
     return pose, bias
 
 
-def _confirm(
+def _is_convincing(view: View, blobs: int) -> bool:
+    """One shape may fit by chance, and so may several that are only a few pixels wide."""
+    sure = view.coverage[~view.doubtful]
+    found = sure[sure > 0.3].sum()
+    if sure.max(initial=0) < 0.9 or found < max(1.7, 0.75 * view.doubtful.sum()):
+        return False
+    cell_side = math.sqrt(abs(np.linalg.det(view.affine[:, :2])) * view.scene.cell.prod())
+    detail = found * cell_side / view.blur * (cell_side >= _SMALLEST_CELL * view.blur)
+    return bool(detail >= (_LEAST_DETAIL if found >= 0.75 * blobs else 3 * _LEAST_DETAIL))
+
+
+def _view(
     scene: Scene, image: Array, thumbnail: Thumbnail, outline: Array, pose: Array, bias: float
 ) -> View | None:
-    """Accept a pose only if several shapes lie just where it says. One alone could be chance."""
+    """How much of each shape lies where `pose` says, or None if the fit went astray."""
     layout = scene.layout
     scene_to_thumbnail = inverted(pose * scene.cell[:, None])
     zoom = float(thumbnail.to_image[0, 0])
@@ -216,11 +241,11 @@ def _confirm(
     coverage = seen[:, :_SECTORS].mean(axis=1)
     on, astray = (np.bincount(owner[which], minlength=len(layout)) for which in (is_on, is_astray))
     doubtful = astray > 1 + 0.06 * on
-    sure = coverage[~doubtful]
-    if sure.max(initial=0) < 0.9 or sure[sure > 0.3].sum() < max(1.7, 0.75 * doubtful.sum()):
+    if not is_on.any():
         return None
     exact = outline - distance[:, None] * (normal @ pose[:, :2])
     points = moved(thumbnail.to_image, exact)
     outlines = [points[is_on & (owner == index)] for index in range(len(layout))]
     affine = thumbnail.to_image @ np.vstack([scene_to_thumbnail, [0, 0, 1]])
-    return View(scene, image, affine, outlines, coverage, doubtful, blur * zoom)
+    wobble = float(np.quantile(np.abs(distance - bias)[is_on], 0.75))
+    return View(scene, image, affine, outlines, coverage, doubtful, blur * zoom, wobble * zoom)

@@ -45,7 +45,10 @@ def _fault(mapped: Mapped, instance: int, index: int) -> tuple[float, int, str, 
         )
     marked = _marked_points(mask)
     owner, distance = view.nearest(marked)
-    beside = ((owner != index) | (distance > view.tolerance)).sum() / max(len(marked), 1)
+    low, high = view.boxes[index].reshape(2, 2)
+    past_box = np.maximum(low - marked, marked - high).max(axis=1)
+    off = np.where(owner == index, distance, past_box) > view.tolerance
+    beside = off.sum() / max(len(marked), 1)
     x, y = _seen_inside(view, index).clip(0, view.frame - 1).astype(np.intp).T
     bare = (~mask[y, x]).sum() / max(len(x), 1)
     if not len(marked) and view.whole[index] and np.ptp(view.outlines[index], axis=0).min() > 4:
