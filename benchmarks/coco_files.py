@@ -6,6 +6,7 @@ annotations. The run needs 3 GB of disk and 6 GB of memory; `--ten-times` needs 
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -91,9 +92,14 @@ def cost_of(way, *sources: Path) -> Cost:
     return cost
 
 
-def compare(title: str, ways: list, *sources: Path) -> Cost:
-    """Print each way's cost, and its CPU time as a multiple of the first's."""
-    costs = [(name, cost_of(way, *sources)) for name, way in ways]
+def compare(title: str, ways: list, *sources: Path, rounds: int = 1) -> Cost:
+    """Print each way's best round, and its CPU time as a multiple of the first's."""
+    runs = {name: [] for name, _ in ways}
+    for _ in range(rounds):
+        shutil.rmtree(sources[0].with_name("cache"), ignore_errors=True)
+        for name, way in ways:
+            runs[name].append(cost_of(way, *sources))
+    costs = [(name, min(run, key=lambda cost: cost.cpu)) for name, run in runs.items()]
     ours = costs[0][1]
     if len({cost.output.strip() for _, cost in costs} - {"None"}) > 1:
         sys.exit(f"the ways disagree: {costs}")
@@ -116,6 +122,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="size relative to train2017")
     parser.add_argument("--ten-times", action="store_true", help="also run at ten times the size")
+    parser.add_argument("--rounds", type=int, default=1, help="take the best of so many")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         first, second = (make(Path(folder, f"{seed}.json"), args.scale, seed) for seed in (0, 1))
@@ -126,9 +133,9 @@ def main() -> None:
             ("hotcoco", hotcoco_filter),
             ("json.load and json.dump", stdlib_filter),
         ]
-        filtering = compare("Keep 10 of 80 classes", filters, first)
+        filtering = compare("Keep 10 of 80 classes", filters, first, rounds=args.rounds)
         merges = [("pipecert", our_merge), ("json.load and json.dump", stdlib_merge)]
-        merging = compare("Merge two files", merges, first, second)
+        merging = compare("Merge two files", merges, first, second, rounds=args.rounds)
         compare("Inspect one file", [("pipecert", our_inspect)], first)
         if args.ten_times:
             first, second = (

@@ -143,7 +143,7 @@ def _clipped(start: float, length: float, limit: int) -> tuple[float, float]:
 
 
 def _read_images(reader: CocoReader, sizes: dict[Id, Size]) -> list[Fields]:
-    images = []
+    images: list[Fields] = []
     for batch in reader.images():
         ids = id_column(batch, "id")
         for image in as_dicts([i for i, id_ in zip(batch, ids, strict=True) if id_ in sizes]):

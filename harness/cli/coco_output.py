@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -47,31 +48,28 @@ def add_writing_options(parser: argparse.ArgumentParser, *, keep_required: bool)
 def names_to_keep(
     args: argparse.Namespace, sources: Sequence[Path], new_names: Iterable[object] = ()
 ) -> list[str] | None:
-    if args.keep_from is not None:
-        names = _read_names(args.keep_from)
-    elif args.keep is not None:
-        names = split_names(args.keep, sources, new_names)
-    else:
+    """Commas part names, but not within one that is a class as it stands: "bat, baseball"."""
+    if args.keep is None and args.keep_from is None:
         return None
-    if not names:
-        raise UsageError("name at least one class to keep")
-    return names
-
-
-def split_names(
-    words: Sequence[str], sources: Sequence[Path], new_names: Iterable[object] = ()
-) -> list[str]:
-    """Split at commas, but not a word that is a class as it stands, such as "bat, baseball"."""
-    known = set(new_names)
-    if any("," in word for word in words):
+    words = args.keep or _read_names(args.keep_from)
+    known = [name for name in new_names if isinstance(name, str)]
+    if any("," in word or not word.isascii() for word in words):
         for source in sources:
             with CocoReader(source) as reader:
-                known.update(category["name"] for category in reader.categories)
+                known += (category["name"] for category in reader.categories)
+    # An accent can be one character or two, and nobody can see which they have typed.
+    spellings = {_composed(name): name for name in known}
     names = []
     for word in words:
-        whole = word in known or "," not in word
-        names += [word] if whole else [part.strip() for part in word.split(",")]
-    return [name for name in names if name]
+        whole = args.keep is None or "," not in word or _composed(word) in spellings
+        names += filter(None, [word] if whole else map(str.strip, word.split(",")))
+    if not names:
+        raise UsageError("name at least one class to keep")
+    return [name if name in known else spellings.get(_composed(name), name) for name in names]
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
 
 
 def _read_names(path: Path) -> list[str]:

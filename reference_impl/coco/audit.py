@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -144,7 +145,7 @@ class Audit:
                 if first["name"] != name:
                     self.ambiguous_categories.add(category["id"])
                 continue
-            alike = spellings.setdefault("".join(name.replace("_", " ").casefold().split()), [])
+            alike = spellings.setdefault(_gist(name), [])
             if name in alike:
                 self.tally.add("duplicate_category_name", f"{place}: {name!r}")
             elif alike:
@@ -186,6 +187,10 @@ class Audit:
 
 def _place(section: str, index: int, id_: Any) -> str:
     return f"{section}[{index}]" if id_ is UNSET else f"{section}[{index}] (id {id_!r:.40})"
+
+
+def _gist(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _crowd_defect(flag: Any) -> str | None:

@@ -20,9 +20,10 @@ from pipecert.reference_impl.coco.source import signature, unreadable
 FORMAT_VERSION = 1
 LIFETIME_SECONDS = 30 * 24 * 3600
 
-_LARGE_BYTES = 1 << 20
-_SETTLED_SECONDS = 2.0  # The coarsest clock of a file system.
-_OURS = re.compile(r"\.?(coco-[0-9a-f]{32})\.(json|sha256)(\.lock|\.[0-9a-f]{12}\.tmp)?")
+_SMALL_BYTES = 1 << 20
+_HASHED_BYTES = 16 << 20
+_SAMPLES, _SAMPLE_BYTES = 64, 16 << 10
+_OURS = re.compile(r"\.?(coco-[0-9a-f]{32})\.json(\.lock|\.[0-9a-f]{12}\.tmp)?")
 
 
 def default_cache_dir() -> Path:
@@ -43,7 +44,8 @@ def cached_result(
         raise CocoError(f"{folder}: cannot be the cache: {error.strerror}; {advice}") from None
 
     def name() -> str:
-        return _name(request, [_digest(source, folder) for source in sources]) + ".json"
+        whole_input = ascii((FORMAT_VERSION, request, list(map(_fingerprint, sources))))
+        return f"coco-{hashlib.sha256(whole_input.encode()).hexdigest()[:32]}.json"
 
     target = folder / name()
     if _claim(target):
@@ -52,8 +54,9 @@ def cached_result(
         if _claim(target):
             return target
         remove_leftovers(target, idle_seconds=0)  # Their writers held this lock, so are dead.
+        _let_clocks_tick(sources)
         # A small result that a power cut spoils is empty, which `_claim` notices.
-        durable = sum(source.stat().st_size for source in sources) > _LARGE_BYTES
+        durable = sum(source.stat().st_size for source in sources) > _SMALL_BYTES
         with atomic_write(target, durable=durable) as file:
             write(file)
             if name() != target.name:
@@ -61,10 +64,6 @@ def cached_result(
                 raise CocoError(f"{changed}: changed while it was being read; try again")
     _prune(folder)
     return target
-
-
-def _name(*parts: object) -> str:
-    return "coco-" + hashlib.sha256(ascii((FORMAT_VERSION, parts)).encode()).hexdigest()[:32]
 
 
 def _lock(target: Path) -> contextlib.AbstractContextManager[object]:
@@ -86,42 +85,35 @@ def _claim(target: Path) -> bool:
     return whole
 
 
-def _digest(source: Path, folder: Path) -> str:
-    """The hash of the content. That of a large file is kept for as long as the file is unchanged.
+def _is_hashed_whole(size: int) -> bool:
+    return size <= _HASHED_BYTES or os.name != "posix"
 
-    A file that was written a moment ago can change again within one tick of its clock, and so is
-    hashed every time.
+
+def _fingerprint(source: Path) -> str:
+    """A hash of the content, or for a large file of samples of it and of its status.
+
+    The status has the time of the last change of any kind, which no program can set back.
     """
-    before = signature(source)
-    *_, size, modified_ns, changed_ns = before
-    if size <= _LARGE_BYTES or time.time() - max(modified_ns, changed_ns) / 1e9 < _SETTLED_SECONDS:
-        return _hash(source)
-    note = folder / f"{_name(str(source.resolve()), before)}.sha256"
-    if digest := _noted(note):
-        return digest
-    with _lock(note):
-        if digest := _noted(note):
-            return digest
-        digest = _hash(source)
-        if signature(source) == before:
-            with atomic_write(note, durable=False) as file:
-                file.write(digest.encode())
-    return digest
-
-
-def _noted(note: Path) -> str | None:
-    with contextlib.suppress(OSError, ValueError):
-        digest = note.read_text(encoding="ascii")
-        return digest if len(digest) == 64 else None
-    return None
-
-
-def _hash(source: Path) -> str:
+    _, inode, size, *times = signature(source)  # The device has another number on each machine.
     try:
         with source.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            if _is_hashed_whole(size):
+                return hashlib.file_digest(file, "sha256").hexdigest()
+            digest = hashlib.sha256(ascii((inode, size, times)).encode())
+            for sample in range(_SAMPLES + 1):
+                file.seek(max(0, size - _SAMPLE_BYTES) * sample // _SAMPLES)
+                digest.update(file.read(_SAMPLE_BYTES))
+            return digest.hexdigest()
     except OSError as error:
         raise unreadable(source, error) from None
+
+
+def _let_clocks_tick(sources: Sequence[Path]) -> None:
+    """Two changes within one tick of a file system's clock share a time, so read only after it."""
+    large = [status for status in map(Path.stat, sources) if not _is_hashed_whole(status.st_size)]
+    if large:
+        whole_seconds = any(status.st_ctime_ns % 10**9 == 0 for status in large)
+        time.sleep(2 if whole_seconds else 0.02)
 
 
 def _prune(folder: Path) -> None:

@@ -115,7 +115,7 @@ class Dataset:
 
     def _index_images(self) -> None:
         position = 0
-        for batch in self.reader.images():
+        for batch in self.reader.images(ids_only=True):
             ids = id_column(batch, "id")
             if None in ids:
                 raise self.reader.error("images", position + ids.index(None), "has no usable 'id'")

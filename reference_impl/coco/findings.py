@@ -44,7 +44,7 @@ WARNINGS = {
     "string_ids": "ids that are strings, which many tools cannot handle",
     "duplicate_file_name": "images that repeat a file name",
     "duplicate_category_name": "categories that repeat a name",
-    "similar_category_names": "class names that differ only in case or spacing, and so stay apart",
+    "similar_category_names": "class names that differ only in case, spacing or Unicode form",
     "empty_class": "classes without annotations",
     "empty_image": "images without annotations",
     "category_ids_differ": "files with the labels of the first file, under other category ids",

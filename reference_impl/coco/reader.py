@@ -65,12 +65,12 @@ class CocoReader:
     def __exit__(self, *_: object) -> None:
         self.source.close()
 
-    def images(self) -> Iterator[list[Record]]:
+    def images(self, *, ids_only: bool = False) -> Iterator[list[Record]]:
         if self._find("images") is None:
             self.require_instances()
             keys = ", ".join(map(repr, list(self._starts)[:8])) or "nothing"
             raise CocoError(f"{self.path}: not a COCO file: it has no 'images', only {keys}")
-        return self._records("images", records.IMAGE_FIELDS)
+        return self._records("images", ("id",) if ids_only else records.IMAGE_FIELDS)
 
     def annotations(self) -> Iterator[list[Record]]:
         return self._records("annotations", records.ANNOTATION_FIELDS)
@@ -175,7 +175,7 @@ class CocoReader:
         tail = self.source.read(offset, size - offset)
         at = max(0, tail.rfind(b'"categories"'))
         key = _ARRAY_FOLLOWS.match(tail, at)
-        if key is None or not tail[:at].rstrip().endswith(b","):
+        if key is None or not tail[max(0, at - 256) : at].rstrip().endswith(b","):
             return None
         rest = b"{" + tail[at:]  # Parses only if the key belongs to the outermost object.
         try:

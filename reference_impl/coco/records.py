@@ -20,6 +20,7 @@ Record = Any
 
 IMAGE_FIELDS = ("id", "file_name", "width", "height", "license", *IMAGE_CATEGORY_LISTS)
 ANNOTATION_FIELDS = ("id", "image_id", "category_id", "iscrowd", "area")
+_NAMED_UNDECODED = ("bbox", "segmentation", "keypoints")
 
 _MOST_KEYS = 128
 _PLAIN_KEY = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]+')  # What msgspec can name a field.
@@ -33,7 +34,7 @@ class Loose:
         self.__dict__ = fields
 
 
-for _field in (*IMAGE_FIELDS, *ANNOTATION_FIELDS):
+for _field in (*IMAGE_FIELDS, *ANNOTATION_FIELDS, *_NAMED_UNDECODED):
     setattr(Loose, _field, UNSET)
 
 
@@ -57,14 +58,20 @@ class RecordDecoder:
 
 @functools.lru_cache(maxsize=32)
 def _decoder(keys: tuple[str, ...], decoded: tuple[str, ...]) -> msgspec.json.Decoder[list[Any]]:
-    fields: list[tuple[str, Any, Any]] = [
-        (key, Any, UNSET)
-        if key in decoded
-        else (f"field_{index}", msgspec.Raw, msgspec.field(default=UNSET, name=key))
-        for index, key in enumerate(dict.fromkeys(keys + decoded))
-    ]
+    fields: list[tuple[str, Any, Any]] = []
+    for index, key in enumerate(dict.fromkeys(keys + decoded + _NAMED_UNDECODED)):
+        attribute = key if key in decoded + _NAMED_UNDECODED else f"field_{index}"
+        kind = Any if key in decoded else msgspec.Raw
+        fields.append((attribute, kind, msgspec.field(default=UNSET, name=key)))
     struct = msgspec.defstruct("Record", fields, forbid_unknown_fields=True, gc=False)
     return msgspec.json.Decoder(list[struct])  # type: ignore[valid-type]
+
+
+def boxes_hold_text(annotations: list[Record]) -> bool:
+    """Whether a box of this batch has a string in it, found without decoding any."""
+    boxes = [annotation.bbox for annotation in annotations if annotation.bbox is not UNSET]
+    loose = bool(annotations) and isinstance(annotations[0], Loose)
+    return b'"' in (dump(boxes) if loose else b"".join(boxes))
 
 
 def dump(value: Any) -> bytes:
@@ -82,7 +89,7 @@ def encode(records: list[Record]) -> bytes:
 def as_dicts(records: list[Record]) -> list[dict[str, Any]]:
     """Records of one batch, fully parsed."""
     if records and isinstance(records[0], Loose):
-        return [vars(record) for record in records]
+        return [record.__dict__ for record in records]
     text = _encode(records)
     try:
         parsed: list[dict[str, Any]] = msgspec.json.decode(text)

@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from pipecert.reference_impl.coco.geometry import area_of
 from pipecert.reference_impl.coco.ids import all_ints, canonical_id
-from pipecert.reference_impl.coco.records import Record, as_dicts
+from pipecert.reference_impl.coco.records import Record, as_dicts, boxes_hold_text
 
 _CROWD_WORDS = {"": 0, "0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
 
@@ -73,6 +73,10 @@ def repair_annotations(batch: list[Record]) -> Record | None:
             if flag is None:
                 return annotation
             annotation.iscrowd = flag
+    if boxes_hold_text(batch):  # As converters from XML write them.
+        for annotation, fields in zip(batch, as_dicts(batch), strict=True):
+            for field in fields.keys() & {"bbox", "segmentation", "keypoints"}:
+                setattr(annotation, field, _as_numbers(fields[field], levels=2))
     if not set(map(type, column(batch, "area"))) <= {int, float}:
         lacking = [annotation for annotation in batch if type(annotation.area) not in (int, float)]
         for annotation, fields in zip(lacking, as_dicts(lacking), strict=True):
@@ -80,9 +84,20 @@ def repair_annotations(batch: list[Record]) -> Record | None:
     return None
 
 
+def _as_numbers(value: Any, levels: int) -> Any:
+    if type(value) is list and levels:
+        return [_as_numbers(item, levels - 1) for item in value]
+    number = _spelt_number(value)
+    return value if number is None else number
+
+
 def _spelt_number(value: Any) -> float | None:
+    if type(value) is not str:
+        return None
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except ValueError:
         return None
+    if isinstance(whole := canonical_id(value), int):
+        return whole
     return number if math.isfinite(number) else None

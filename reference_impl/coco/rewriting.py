@@ -90,7 +90,8 @@ def _label_space(datasets: list[Dataset], request: Request) -> LabelSpace:
         if missing:
             where = datasets[0].reader.path if len(datasets) == 1 else "in none of the sources"
             key, valid = missing[0]
-            raise CocoError(f"{where}: {unknown_name('class', str(key), map(str, valid))}")
+            message = unknown_name("class", str(key), map(str, valid)).replace("\n", "\\n")
+            raise CocoError(f"{where}: {message}")
     return build(request.keep)
 
 

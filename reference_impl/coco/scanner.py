@@ -20,6 +20,7 @@ from pipecert.reference_impl.coco.source import Source
 MAX_DEPTH = 500
 MAX_RECORD_BYTES = 64 << 20
 CHUNK_BYTES = 64 << 10
+_CHUNKS_PER_BATCH = 4
 
 Decode = Callable[[bytes], list[Any] | None]
 _Stop = Literal["window", "end", "bad byte"]
@@ -31,7 +32,7 @@ _LONGEST_TOKEN = 16  # An error this near the end of a window may come from the 
 
 _SPACE = b" \t\r\n"
 _AFTER_ELEMENT = re.compile(r"[ \t\r\n]*([,\]])[ \t\r\n]*")
-_OPENING = re.compile(rb'\{\s*"[^"]{0,64}"')
+_OPENING = re.compile(rb'\s*(\{\s*"[^"]{0,64}")')
 _ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _parse = json.JSONDecoder().raw_decode
@@ -81,7 +82,9 @@ class Scanner:
             raise self.source.error(offset, _TRUNCATED)
         if found not in allowed:
             wanted = " or ".join(repr(chr(byte)) for byte in allowed)
-            raise self.source.error(offset, f"invalid JSON: expecting {wanted}")
+            raise self.source.error(
+                offset, f"invalid JSON: expecting {wanted}, not {repr(found)[1:]}"
+            )
         return found, offset
 
     def value(self, offset: int) -> tuple[Any, int]:
@@ -119,14 +122,20 @@ class Scanner:
             return
         closed = False
         while not closed:
-            offset = self.peek(offset)[1]
-            quick = self._quick_batch(offset, decode)
-            if quick is not None:
-                elements, offset = quick
-            else:
-                values, offset, closed = self._careful_batch(offset)
-                elements = adopt(values)
-            yield elements, offset
+            elements: list[Any] = []
+            declined = False
+            for _ in range(_CHUNKS_PER_BATCH):
+                quick = self._quick_batch(offset, decode)
+                if quick is None:
+                    declined = True
+                    break
+                elements += quick[0]
+                offset = quick[1]
+            if elements:
+                yield elements, offset
+            if declined:
+                values, offset, closed = self._careful_batch(self.peek(offset)[1])
+                yield adopt(values), offset
 
     def _quick_batch(self, offset: int, decode: Decode) -> tuple[list[Any], int] | None:
         window = self.source.read(offset, self.chunk_bytes)
@@ -218,7 +227,7 @@ def _likely_cuts(window: bytes) -> Iterator[int]:
         return
     end = len(window)
     for _ in range(2):
-        end = window.rfind(opening[0], 1, end)
+        end = window.rfind(opening[1], opening.end(), end)
         if end < 0:
             break
         comma = window.rfind(b",", 0, end)

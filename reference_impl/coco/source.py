@@ -7,7 +7,6 @@ import io
 import json
 import os
 import stat
-import tempfile
 from pathlib import Path
 from typing import IO
 
@@ -95,6 +94,8 @@ class Source:
         return len(codecs.BOM_UTF8) if encoding == "utf-8-sig" else 0
 
     def _transcode(self, encoding: str) -> None:
+        import tempfile
+
         decoder = codecs.getincrementaldecoder(encoding)()
         copy = tempfile.TemporaryFile()  # noqa: SIM115 - nameless, and gone once it is closed
         offset = 0

@@ -43,6 +43,12 @@ def test_names_are_text(pipecert, tmp_path):
     assert read(tmp_path / "out.json")["categories"] == [{"id": 1, "name": name}]
 
 
+def test_an_accent_matches_however_it_was_typed(pipecert, tmp_path):
+    write(tmp_path / "a.json", edited("categories", 0, name="cafe\u0301"))
+    pipecert("filter", "a.json", "--keep", "caf\u00e9", "-o", "out.json")
+    assert len(read(tmp_path / "out.json")["annotations"]) == 1
+
+
 def test_names_can_come_from_a_file(pipecert, tmp_path):
     (tmp_path / "names.txt").write_bytes("dog\r\n\r\nyak\r\n".encode("utf-16"))
     pipecert("filter", "a.json", "--keep-from", "names.txt", "--allow-missing", "-o", "out.json")

@@ -144,7 +144,7 @@ def test_a_merge_is_the_same_with_the_chunk_border_at_every_byte(tmp_path):
 @pytest.mark.parametrize("indent", [None, 2])
 def test_ordinary_files_take_the_quick_way(tmp_path, indent):
     source = tmp_path / "a.json"
-    source.write_text(json.dumps(repeated(pets(), 100), indent=indent))
+    source.write_text(json.dumps(repeated(pets(), 400), indent=indent))
     with CocoReader(source, chunk_bytes=2000) as reader:
         careful = [isinstance(batch[0], Loose) for batch in reader.annotations()]
     assert sum(careful) <= 3 < len(careful) / 10

@@ -87,14 +87,12 @@ def test_a_full_disk_is_one_message_and_spares_the_earlier_output(source):
 
 @pytest.mark.parametrize("times", [1, 2000])
 def test_a_change_that_keeps_the_size_and_the_date_is_noticed(tmp_path, monkeypatch, times):
-    monkeypatch.setattr(cache, "_SETTLED_SECONDS", 0.03)
+    monkeypatch.setattr(cache, "_HASHED_BYTES", 1 << 20)
+    monkeypatch.setattr(cache, "_SAMPLE_BYTES", 0)  # So that the status alone must tell.
     source = write(tmp_path / "source.json", repeated(pets(), times))
-    time.sleep(0.05)
     before, status = write_filtered_json(source, ["cat"], tmp_path), source.stat()
-    assert len(list(tmp_path.glob("*.sha256"))) == (times > 1)
     source.write_text(source.read_text().replace('"cat"', '"cow"'))
     os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
-    time.sleep(0.05)
     assert read(write_filtered_json(source, ["cat"], tmp_path))["annotations"] == []
     assert len(read(before)["annotations"]) == 2 * times
 
