@@ -9,6 +9,7 @@ most alpha. Nothing is assumed of the draws within a run: they may come in clust
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -25,7 +26,9 @@ _STAKES = np.array([0.99, 0.6, 0.3, 0.12, 0.04])
 _LEAST_RUNS_TO_ACCEPT = 24
 _STANDARD_ERRORS_TO_ACCEPT = 4
 _MOST_SHOWN = 8
-_SEED_STRIDE = 101
+
+# Leaves room for `seed * 1000` in the 32 bits that numpy's global generator takes.
+_SEEDS = range(2**22)
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,12 @@ class WrongShares:
         )
 
 
-def run_seeds(first: int, runs: int) -> range:
-    """Seeds for independent runs: too far apart to meet through `seed + epoch` or `+ rank`."""
-    return range(first, first + runs * _SEED_STRIDE, _SEED_STRIDE)
+def run_seeds(first: int, runs: int) -> list[int]:
+    """Seeds for independent runs, scattered so that sums such as `seed + epoch` seldom meet.
+
+    Asking for more runs with the same `first` extends the list.
+    """
+    return random.Random(first).sample(_SEEDS, runs)
 
 
 def find_wrong_shares(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import datetime
 import faulthandler
+import importlib
 import os
 import pickle
 import signal
@@ -116,7 +117,7 @@ def serve(
 
 
 def _join_group(folder: Path, rank: int, world_size: int) -> None:
-    import torch.distributed as distributed
+    distributed = importlib.import_module("torch.distributed")
 
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     store = distributed.FileStore(str(folder / "store"), world_size)

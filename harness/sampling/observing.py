@@ -12,7 +12,7 @@ from pipecert.harness.sampling.large import read_validation
 from pipecert.harness.sampling.reading import read
 from pipecert.harness.sampling.shares import counted_runs, expected_shares
 
-_RUNS = 60
+_RUNS = 120
 
 
 def training(run: Run) -> Iterator[tuple[str, Observation]]:
@@ -25,16 +25,11 @@ def training(run: Run) -> Iterator[tuple[str, Observation]]:
             ranks = read(run, case)
             lengths = "endless" if ranks[0].is_endless else [len(rank.passes[0]) for rank in ranks]
             yield f"epoch length on each of 3 ranks, for {title}", Exact(lengths)
-    draws = {
-        "4 indices": cases.SamplerCase(4, None, 2),
-        "weights [6, 1, 2.5, 0.5]": cases.weighted([6, 1, 2.5, 0.5], 2),
-    }
-    for title, case in draws.items():
-        if case.fits(run.shape):
-            runs = list(itertools.islice(counted_runs(run, case), _RUNS))
-            counts = [{f"index {key}": count for key, count in one.items()} for one in runs]
-            asked = {f"index {key}": share for key, share in expected_shares(case).items()}
-            yield f"shares on 2 ranks, for {title}", Shares.of(counts, asked)
+    case = cases.weighted([6, 1, 2.5, 0.5] * 24, 2)
+    if case.fits(run.shape):
+        counts = list(itertools.islice(counted_runs(run, case), _RUNS))
+        title = "shares of 24 indices each of weights 6, 1, 2.5 and 0.5, on 2 ranks"
+        yield title, Shares.of(counts, expected_shares(case))
 
 
 def validation(run: Run) -> Iterator[tuple[str, Observation]]:

@@ -124,7 +124,7 @@ def _next_epoch(feed: Feed, case: ResumeCase) -> list[int]:
 
 
 def _save(feed: Feed) -> _Checkpoint:
-    holders = feed.sampler, None if feed.iterator is feed.sampler else feed.iterator
+    holders: list[Any] = [feed.sampler, None if feed.iterator is feed.sampler else feed.iterator]
     with feed.run.inside(TRAIN):
         sampler, iterator = (
             pickle.dumps(holder.state_dict()) if _is_stateful(holder) else None

@@ -29,7 +29,7 @@ def _keys(case: SamplerCase) -> list[str]:
     """What each index is counted under: itself, or if there are many, all of its weight."""
     if case.weights is None or case.size <= _MOST_KEYS:
         return [str(index) for index in range(case.size)]
-    return [f"of weight {weight:g}" for weight in case.weights]
+    return [f"weight {weight:g}" for weight in case.weights]
 
 
 def _by_key(case: SamplerCase, amounts: Sequence[float]) -> dict[str, float]:
@@ -84,7 +84,7 @@ def wrong_shares(run: Run, case: SharesCase) -> WrongShares | None:
 
 
 def noun_for(case: SamplerCase) -> str:
-    return "index" if _keys(case)[0] == "0" else "the indices"
+    return "index" if _keys(case)[0] == "0" else "the indices of"
 
 
 def likely_cause(run: Run, case: SharesCase, found: WrongShares) -> str:

@@ -42,7 +42,8 @@ def _random_bits(key: int, positions: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def _unit_interval(bits: NDArray[np.uint64]) -> Floats:
-    return (bits >> np.uint64(11)).view(np.int64) * 2.0**-53
+    fractions: Floats = np.multiply((bits >> np.uint64(11)).view(np.int64), 2.0**-53)
+    return fractions
 
 
 class WeightedDraws:
@@ -76,7 +77,7 @@ class RunningTotals:
         if self._guide is None:
             return totals.searchsorted(targets, side="right")
         # Bisect all targets in step: their cache misses then overlap, and nothing branches.
-        found = self._guide.take((fractions * len(self._guide)).astype(np.int64))
+        found: Indices = self._guide.take((fractions * len(self._guide)).astype(np.int64))
         step = _INDICES_PER_PART
         while step:
             found += (totals.take(found + (step - 1), mode="clip") <= targets) * step
@@ -113,7 +114,7 @@ def _waiting_times(bits: NDArray[np.uint64], weights: Floats) -> Floats:
     """Negated, and infinite for a weight of zero. Without the sign, their bits sort as they do."""
     bits >>= np.uint64(11)
     bits |= np.uint64(1)  # So that the logarithm is finite.
-    times = bits.view(np.int64) * 2.0**-53
+    times: Floats = np.multiply(bits.view(np.int64), 2.0**-53)
     np.log(times, out=times)
     times /= weights
     return times

@@ -8,17 +8,17 @@ from torch.utils.data import DistributedSampler
 from pipecert.reference_impl.samplers import _plain
 
 
-class WeightedSampler(_plain.WeightedSampler, DistributedSampler[int]):  # type: ignore[misc]
+class WeightedSampler(_plain.WeightedSampler, DistributedSampler[int]):  # type: ignore[override]
     __doc__ = _plain.WeightedSampler.__doc__
 
 
-class ShuffledSampler(_plain.ShuffledSampler, DistributedSampler[int]):  # type: ignore[misc]
+class ShuffledSampler(_plain.ShuffledSampler, DistributedSampler[int]):  # type: ignore[override]
     __doc__ = _plain.ShuffledSampler.__doc__
 
 
-class ShardedSampler(_plain.ShardedSampler, DistributedSampler[int]):  # type: ignore[misc]
+class ShardedSampler(_plain.ShardedSampler, DistributedSampler[int]):  # type: ignore[override]
     __doc__ = _plain.ShardedSampler.__doc__
 
 
-class EvalSampler(_plain.EvalSampler, DistributedSampler[int]):  # type: ignore[misc]
+class EvalSampler(_plain.EvalSampler, DistributedSampler[int]):  # type: ignore[override]
     __doc__ = _plain.EvalSampler.__doc__
