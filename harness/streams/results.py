@@ -25,7 +25,8 @@ def iterate(run: Run, hook: str, value: Any, wanted: str) -> Iterator[Any]:
     if not is_iterable or isinstance(value, str | bytes | Mapping):
         raise wrong_result(hook, wanted, value)
     with run.inside(hook):
-        return iter(value)
+        iterator: Iterator[Any] = iter(value)
+    return iterator
 
 
 def take(run: Run, hook: str, value: Any, most: int, wanted: str) -> list[Any]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from detectron2.structures import Boxes, Instances
+from detectron2.structures import BitMasks, Boxes, Instances
 from torch import Tensor, nn
 
 from pipecert.harness.errors import Violation
@@ -55,7 +55,7 @@ class ScriptedModel(nn.Module):
         self._scores = scores
         # A function, so that a deep copy of the model reports to the same list.
         self.batch_sizes: list[int] = []
-        self._note = lambda size: self.batch_sizes.append(size)
+        self._note: Callable[[int], None] = lambda size: self.batch_sizes.append(size)
 
     @property
     def device(self) -> torch.device:
@@ -119,10 +119,8 @@ def ground_truth(instances: Any) -> list[Label]:
             f"`gt_classes` is {classes.dtype}, not torch.int64",
             cause="the classes pass through a tensor of another type, and losses refuse them.",
         )
-    masks = fields.get("gt_masks")
-    around = masks.get_bounding_boxes() if hasattr(masks, "get_bounding_boxes") else boxes
-    if not isinstance(getattr(masks, "tensor", None), Tensor):
-        around = boxes
+    masks: Any = fields.get("gt_masks")
+    around = masks.get_bounding_boxes() if isinstance(masks, BitMasks) else boxes
     return sorted(zip(classes.tolist(), _rows(boxes), _rows(around), strict=True))
 
 

@@ -142,7 +142,7 @@ class BootstrapLoader:
 
 
 def _model_input(source: Tensor | Mapping[str, Any]) -> dict[str, Any]:
-    item = dict(source) if isinstance(source, Mapping) else {"image": source}
+    item: dict[str, Any] = dict(source) if isinstance(source, Mapping) else {"image": source}
     image = item.get("image")
     if not isinstance(image, Tensor) or image.dim() != 3:
         found = tuple(image.shape) if isinstance(image, Tensor) else type(image).__name__

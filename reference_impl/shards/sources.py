@@ -41,11 +41,12 @@ def _expand(source: StrPath | Iterable[StrPath]) -> list[str]:
         return [os.fspath(source)]
     if not isinstance(source, str):
         return [os.fspath(shard) for shard in source]
-    from braceexpand import UnbalancedBracesError, braceexpand
+    from braceexpand import braceexpand
 
+    pattern = _substitute(source).strip()
     try:
-        names = list(braceexpand(_substitute(source).strip()))
-    except UnbalancedBracesError:
+        names = list(braceexpand(pattern))
+    except ValueError:
         raise ValueError(f"the braces in the source {source!r} do not match") from None
     return [str(Path(name).expanduser()) if name.startswith("~") else name for name in names]
 

@@ -14,7 +14,7 @@ import re
 import tarfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -83,7 +83,8 @@ def _opened(shard: str) -> Iterator[Any]:
             if is_url(shard):
                 from webdataset import gopen
 
-                file, mode = stack.enter_context(closing(gopen(shard))), "r|*"
+                file, mode = gopen(shard), "r|*"
+                stack.callback(_close_quietly, file)
             else:
                 file, mode = stack.enter_context(Path(shard).open("rb")), "r:"
                 head = file.peek(16)
@@ -94,6 +95,13 @@ def _opened(shard: str) -> Iterator[Any]:
     except (OSError, EOFError, ValueError, tarfile.TarError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or error
         raise ShardError(f"cannot read the shard {shard}: {reason}") from error
+
+
+def _close_quietly(pipe: Any) -> None:
+    # A command fails when its reader stops early. One that gave too little is noticed anyway.
+    pipe.ignore_errors = True
+    with suppress(OSError):
+        pipe.close()
 
 
 def _members(tar: Any) -> Iterator[tuple[int, str, str, tarfile.TarInfo]]:

@@ -183,6 +183,10 @@ def test_a_shard_through_a_pipe(tmp_path):
     name = shlex.quote(str(shard))
     ranks = on_ranks(f"pipe:cat {name}", 2, is_train=False, transform=lambda sample: sample["txt"])
     assert [list(rank) for rank in ranks] == [[b"a-0-0"], [b"a-0-1", b"a-0-2"]]
+    [large] = write_shards(tmp_path, "b", [100])
+    command = f"pipe:exec cat {shlex.quote(str(large))}"
+    first_rank = ShardDataset(command, is_train=False, rank=0, world_size=100)
+    assert keys(first_rank) == ["b-0-0"]
     with pytest.raises(ShardError, match="pipe:head"):
         count_samples(f"pipe:head -c 4096 {name}")
 
