@@ -52,7 +52,11 @@ class View:
     @property
     def tolerance(self) -> float:
         """How far a target may be off: a pixel of the input, one of the output, and our error."""
-        return 1 + float(np.linalg.norm(self.affine[:, :2], 2)) + max(0.75 * self.blur, 10 * self.wobble)
+        return (
+            1
+            + float(np.linalg.norm(self.affine[:, :2], 2))
+            + max(0.75 * self.blur, 10 * self.wobble)
+        )
 
     @cached_property
     def boxes(self) -> Array:

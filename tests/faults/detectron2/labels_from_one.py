@@ -3,7 +3,7 @@
 from detectron2.data import DatasetMapper
 
 CAUGHT_BY = "detectron2/mapped-targets"
-SAYS = "but labels run from 0 to"
+SAYS = "map_record gave"
 
 
 def map_record(record, is_train):

@@ -3,7 +3,7 @@
 from detectron2.data import DatasetMapper
 
 CAUGHT_BY = "detectron2/mapped-targets"
-SAYS = "gave the label -1"
+SAYS = "map_record gave"
 
 
 def map_record(record, is_train):
