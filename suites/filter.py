@@ -13,6 +13,7 @@ from pipecert.harness.coco.building import Coco
 from pipecert.harness.coco.cases import FilterCall, FilterCalls, FilterCase
 from pipecert.harness.coco.judging import (
     Findings,
+    check_same_labels,
     check_same_result,
     check_unchanged,
     filter_findings,
@@ -34,6 +35,7 @@ from pipecert.harness.coco.wording import letter, word_list
 from pipecert.harness.coco.write_hazards import write_hazard
 from pipecert.harness.data import DataSample
 from pipecert.harness.errors import Violation
+from pipecert.harness.fresh_process import in_fresh_process
 from pipecert.harness.probes import Observation, probe
 from pipecert.harness.run import Run
 
@@ -101,7 +103,7 @@ def one_label_space(run: Run, case: FilterCase) -> None:
             is_reordered = sorted(names) == sorted(lists[0])
             raise Violation(
                 f"A's file lists {word_list(lists[0])} and {letter(position)}'s lists "
-                f"{word_list(names)}, so one label means two classes",
+                f"{word_list(names)}, which is not one label space",
                 cause="the order of the classes comes from each source, and not from keep."
                 if is_reordered
                 else "each file lists only the kept classes that its own source has.",
@@ -173,7 +175,15 @@ def independent_calls(run: Run, case: FilterCalls) -> None:
     check_same_result(results[0], results[-1])
 
 
-@check("no rank can read a half-written file", hooks=_HOOKS, pinned=inputs.pinned_writes)
+@check("every process gives the same labels", hooks=_HOOKS, pinned=inputs.pinned_large)
+def same_on_every_rank(run: Run, case: FilterCase) -> None:
+    """The call is made again in a new interpreter, where a set of names has another order."""
+    arguments = case.sources[0], case.keep
+    here = filtered(run, *arguments)
+    check_same_labels(here, in_fresh_process(run, inputs.HOOK, filtered, *arguments))
+
+
+@check("no rank can read a half-written file", hooks=_HOOKS, pinned=inputs.pinned_large)
 def whole_files(run: Run, case: FilterCase) -> None:
     """A file is not rewritten in place, and one that a full disk cut short is not reused.
 

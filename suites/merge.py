@@ -12,6 +12,7 @@ from pipecert.harness.coco.class_lists import check_consumer_lists
 from pipecert.harness.coco.expectation import expected_merge
 from pipecert.harness.coco.judging import (
     Findings,
+    check_same_labels,
     check_same_result,
     check_unchanged,
     first_difference,
@@ -25,6 +26,7 @@ from pipecert.harness.coco.outputs import copy_of, merged, read_result
 from pipecert.harness.coco.tracing import Trace
 from pipecert.harness.data import DataSample
 from pipecert.harness.errors import NotApplicable, Violation
+from pipecert.harness.fresh_process import in_fresh_process
 from pipecert.harness.probes import Observation, probe
 from pipecert.harness.run import Run
 
@@ -155,6 +157,12 @@ def independent_calls(run: Run, case: MergeCalls) -> None:
         if difference := first_difference(before, read_result(now), "result"):
             message = f"a later call changed the result of call {number}: {difference}"
             raise Violation(message, cause="calls share one list or dict.")
+
+
+@check("every process gives the same labels", hooks=_HOOKS, pinned=inputs.pinned_large)
+def same_on_every_rank(run: Run, case: MergeCase) -> None:
+    """The call is made again in a new interpreter, where a set of names has another order."""
+    check_same_labels(merged(run, case), in_fresh_process(run, inputs.HOOK, merged, case))
 
 
 @probe(hook=inputs.HOOK)

@@ -36,6 +36,8 @@ def caught_by(path):
 def certifier_for(path, **options):
     """Load a pipeline with the OPTIONS that it declares. Its scope defaults to its folder."""
     suite = path.parent.name
+    if suite == "founding":
+        suite = caught_by(path)[0].partition("/")[0]
     if suite in ("mapper", "loader", "bootstrap", "detectron2", "qat", "export"):
         importlib.import_module("detectron2.modeling")  # Imported once, inherited by each fork.
     elif suite in ("sampler", "upsampling"):

@@ -6,13 +6,14 @@ from pipecert.harness.checks import Check, declared_in
 from pipecert.harness.failure_text import failure_text
 from pipecert.harness.hooks import HOOKS, SUITES
 from pipecert.harness.profiles import STATISTICAL_SLOTS
-from tests.pipelines import caught_by, certifier_for, declared, pipelines_in, short_name
+from tests.pipelines import TESTS, caught_by, certifier_for, declared, pipelines_in, short_name
 
 FAULTS = pipelines_in("faults")
+FOUNDING = sorted((TESTS.parent / "examples" / "founding").glob("*.py"))
 CORRECT = pipelines_in("correct")
 
 
-@pytest.mark.parametrize("path", FAULTS, ids=short_name)
+@pytest.mark.parametrize("path", FAULTS + FOUNDING, ids=short_name)
 def test_fault_is_caught(path):
     with certifier_for(path) as certifier:
         checks = {check.id: check for check in certifier.checks}

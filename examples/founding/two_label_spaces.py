@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 CAUGHT_BY = "filter/one-label-space"
-SAYS = "one label means two classes"
+SAYS = "which is not one label space"
 
 
 def write_filtered_json(source, keep, workdir):

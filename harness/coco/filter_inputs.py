@@ -74,7 +74,7 @@ def pinned_sequences(_shape: Shape) -> Iterator[FilterCalls]:
         yield FilterCalls([FilterCall(train, source, first), FilterCall(train, source, second)])
 
 
-def pinned_writes(_shape: Shape) -> Iterator[FilterCase]:
+def pinned_large(_shape: Shape) -> Iterator[FilterCase]:
     yield FilterCase([showcase()], list(NAMES[:-1]))
 
 

@@ -12,6 +12,7 @@ from pipecert.harness.coco.class_lists import class_list_finding
 from pipecert.harness.coco.expectation import Expectation, expected_filter, expected_merge
 from pipecert.harness.coco.outputs import class_list
 from pipecert.harness.coco.tracing import Topic, Trace
+from pipecert.harness.coco.wording import word_list
 from pipecert.harness.errors import Violation
 from pipecert.harness.run import Run
 from pipecert.harness.traits import Traits
@@ -83,6 +84,17 @@ def check_same_result(first: Coco, again: Coco) -> None:
                 expected=before,
                 actual=after,
             )
+
+
+def check_same_labels(here: Coco, elsewhere: Coco) -> None:
+    if class_list(here) != class_list(elsewhere):
+        raise Violation(
+            "another process numbers the classes differently, as another rank or a restart would",
+            cause="the order comes from a set or a hash of the names, which Python seeds anew in "
+            "each process. Sort the names.",
+            expected=word_list(class_list(here)),
+            actual=word_list(class_list(elsewhere)),
+        )
 
 
 def warn_of_id_zero(run: Run, hook: str, sources: Iterable[Coco], result: Coco) -> None:

@@ -84,6 +84,10 @@ def pinned_merges(_shape: Shape) -> Iterator[MergeCase]:
     yield MergeCase([_numbered_from(0, position) for position in range(3)])
 
 
+def pinned_large(_shape: Shape) -> Iterator[MergeCase]:
+    yield MergeCase([showcase(0), showcase(1)])
+
+
 def _numbered_from(first: int, position: int) -> Coco:
     coco = sketch({1: "cat"}, [[1], [1]], position)
     for number, (image, annotation) in enumerate(
