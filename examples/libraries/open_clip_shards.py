@@ -1,0 +1,35 @@
+"""open_clip's loader of tar shards. A sample's caption is its key, so captions are passed on."""
+
+from argparse import Namespace
+
+from open_clip_train.data import get_wds_dataset
+
+import pipecert
+
+traits = pipecert.Traits(sampler_seeding="global_per_rank")
+
+
+def _dataset(sources, is_train, resampled, factors, workers=0, world_size=1, seed=0, samples=None):
+    shards = "::".join(sources)
+    args = Namespace(train_data=shards, val_data=shards, dataset_resampled=resampled, seed=seed)
+    args.train_data_upsampling_factors = None if factors is None else "::".join(map(str, factors))
+    args.train_num_samples = args.val_num_samples = samples
+    args.batch_size, args.workers, args.world_size = 1, workers, world_size
+    return get_wds_dataset(args, lambda image: 0, is_train, tokenizer=lambda text: [text])
+
+
+def check_upsampling(is_train, resampled, factors, num_sources):
+    _dataset([f"{n}.tar" for n in range(num_sources)], is_train, resampled, factors, samples=64)
+
+
+def make_shard_loader(sources, is_train, resampled, factors, workers, rank, world_size, seed):
+    patterns = ["{" + ",".join(map(str, s)) + "}" if s[1:] else str(s[0]) for s in sources]
+    data = _dataset(patterns, is_train, resampled, factors, workers, world_size, seed)
+
+    def keys(epoch):
+        data.set_epoch(epoch)
+        if not is_train and rank > 0:  # open_clip validates on rank 0 alone.
+            return []
+        return (key for batch in data.dataloader for key in batch["text"])
+
+    return keys
