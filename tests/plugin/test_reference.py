@@ -1,0 +1,34 @@
+"""The reference is certified, on generated inputs and on real files."""
+
+from pipecert.harness.hooks import HOOKS, SUITES
+
+REFERENCE = "pipecert.reference_impl"
+
+
+def test_every_suite_certifies_it_and_its_behaviour_is_reproducible(team):
+    assert team.pipecert("accept", REFERENCE).code == 0
+    run = team.pytest(
+        f"--pipeline={REFERENCE}",
+        "--pipecert-baseline=pipecert-baseline.json",
+        "--pipecert-json=report.json",
+        "--pipecert-html=report.html",
+    )
+    assert (run.code, run.verdict, run.report["warnings"]) == (0, "certified", [])
+    assert {check["suite"] for check in run.report["checks"]} == {*SUITES, "baseline"}
+    records = run.report["behaviour"].values()
+    assert {record["hook"] for record in records if record.get("observed")} == set(HOOKS)
+    assert not [record for record in records if "error" in record or "skipped" in record]
+    assert "Warning" not in run.text
+    assert "Traceback" not in run.text
+
+
+def test_it_is_certified_on_real_files(team, shared_coco):
+    files = ("sharks/train/_annotations.coco.json", "cvat_voc100.json")
+    run = team.certify(
+        "--pipecert-suites=merge,filter,weights,records,mapper,loader,detectron2,qat",
+        *(f"--pipecert-data={shared_coco / name}" for name in files),
+        pipeline=REFERENCE,
+    )
+    assert (run.code, run.verdict) == (0, "certified")
+    assert [file["name"] for file in run.report["data"]] == [name.split("/")[-1] for name in files]
+    assert "_annotations.coco.json (the data): " in run.text

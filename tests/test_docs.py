@@ -1,0 +1,63 @@
+"""The manual's code runs, its links lead somewhere, and its generated page is current."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pipecert.harness.checks import Check, declared_in
+from pipecert.harness.cli.checks import markdown_page
+from pipecert.harness.config import KEYS
+from pipecert.harness.hooks import SUITES
+from pipecert.harness.traits import Traits
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", PAGES[page], re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", sorted(p for p in PAGES if blocks(p, "python")), ids=lambda p: p.name
+)
+def test_its_code_runs(page, tmp_path):
+    """A page's `python` blocks are one script. Fragments are marked `py`."""
+    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", PAGES[page], re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", text, flags=re.DOTALL)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {file}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[ROOT / "README.md"]
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_list_of_checks_is_current():
+    assert PAGES[ROOT / "docs" / "checks.md"] == markdown_page(declared_in(SUITES, Check))
+
+
+def test_every_trait_and_option_is_explained():
+    for name in Traits.__dataclass_fields__:
+        assert f"`{name}`" in PAGES[ROOT / "docs" / "pipelines.md"]
+    for key in KEYS:
+        assert f"`{key}`" in PAGES[ROOT / "docs" / "ci.md"]
