@@ -17,7 +17,7 @@ __all__ = ["ConfigError", "DataSettings"]
 Key = int | str
 
 _WEIGHTED_SAMPLERS = ("WeightedTrainingSampler", "WeightedCategoryTrainingSampler")
-_SAMPLERS = (
+SAMPLERS = (
     "TrainingSampler",
     "RepeatFactorTrainingSampler",
     "RandomSubsetTrainingSampler",
@@ -92,7 +92,7 @@ class DataSettings:
         """Read a `CfgNode`, or the nested dict of a parsed YAML file. Other keys are ignored."""
         if not isinstance(config, Mapping):
             raise ConfigError(f"a config is a mapping of sections, not {config!r:.60}")
-        found = {name: _look_up(config, key) for name, (key, _) in _FIELDS.items()}
+        found = {name: look_up(config, key) for name, (key, _) in _FIELDS.items()}
         if not _switch(config, "MODEL.KEYPOINT_ON"):
             found["min_keypoints"] = 0
         elif found["min_keypoints"] is None:
@@ -147,7 +147,8 @@ def setting(name: str) -> str:
     return f"{_FIELDS[name][0]} ({name})"
 
 
-def _look_up(config: Mapping[str, Any], key: str) -> Any:
+def look_up(config: Mapping[str, Any], key: str) -> Any:
+    """The value at a dotted key, or None."""
     value: Any = config
     for depth, part in enumerate(key.split(".")):
         if value is None:
@@ -156,6 +157,19 @@ def _look_up(config: Mapping[str, Any], key: str) -> Any:
             section = ".".join(key.split(".")[:depth])
             raise ConfigError(f"{section} must be a section of settings, not {value!r:.60}")
         value = value.get(part)
+    return _decoded(value)
+
+
+def names_at(config: Mapping[str, Any], key: str) -> tuple[str, ...]:
+    """The list of names at a dotted key. It is empty where the key is not given."""
+    value = look_up(config, key)
+    try:
+        return () if value is None else _names(value)
+    except ConfigError as error:
+        raise ConfigError(f"{key}: {error}") from None
+
+
+def _decoded(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     try:  # In YAML, ("a", "b") and 1e-3 are text, which detectron2 reads as Python.
@@ -165,7 +179,7 @@ def _look_up(config: Mapping[str, Any], key: str) -> Any:
 
 
 def _switch(config: Mapping[str, Any], key: str) -> bool:
-    value = _look_up(config, key)
+    value = look_up(config, key)
     try:
         return value is not None and _flag(value)
     except ConfigError as error:
@@ -177,8 +191,8 @@ def _expected(what: str, value: object) -> ConfigError:
 
 
 def _items(value: Any) -> list[Any]:
-    if isinstance(value, str):
-        raise _expected('a list (in YAML, a tuple of one needs its comma: ("name",))', value)
+    if isinstance(value := _decoded(value), str):
+        raise _expected('a list (in YAML, a tuple needs its quotes and comma: ("name",))', value)
     if isinstance(value, Mapping | bytes) or not isinstance(value, Iterable):
         raise _expected("a list", value)
     return list(value)
@@ -265,7 +279,7 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "merge_key": ("DATASETS.MERGE_KEY", _one_of(("name", "id"))),
     "train_categories": ("D2GO_DATA.DATASETS.TRAIN_CATEGORIES", _names),
     "test_categories": ("D2GO_DATA.DATASETS.TEST_CATEGORIES", _names),
-    "sampler": ("DATALOADER.SAMPLER_TRAIN", _one_of(_SAMPLERS)),
+    "sampler": ("DATALOADER.SAMPLER_TRAIN", _one_of(SAMPLERS)),
     "dataset_weights": ("DATASETS.TRAIN_REPEAT_FACTOR", _mapping(_text, _amount)),
     "repeat_threshold": ("DATALOADER.REPEAT_THRESHOLD", _amount),
     "repeat_sqrt": ("DATALOADER.REPEAT_SQRT", _flag),
