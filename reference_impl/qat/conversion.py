@@ -34,6 +34,7 @@ def prepare_qat(model: nn.Module, *, keep_float: Sequence[str] = ()) -> nn.Modul
             raise ValueError(unknown_name("module in keep_float", name, names))
     prepared = copy.deepcopy(model).train()
     kept = {module for name in keep_float for module in prepared.get_submodule(name).modules()}
+    originals = list(prepared.modules())
     replacements: dict[nn.Module, nn.Module] = {}  # A layer used in two places stays one layer.
     for parent, name, layer in list(_layers(prepared)):
         if layer not in kept:
@@ -42,6 +43,8 @@ def prepare_qat(model: nn.Module, *, keep_float: Sequence[str] = ()) -> nn.Modul
             parent.register_module(name, replacements[layer])
     if not replacements:
         raise ValueError("the model has no Conv2d or Linear layer to quantize")
+    for module in originals:
+        _relink(module, replacements)
     return prepared
 
 
@@ -82,6 +85,19 @@ def _layers(module: nn.Module) -> Iterator[tuple[nn.Module, str, nn.Module]]:
             yield module, name, child
         else:
             yield from _layers(child)
+
+
+def _relink(module: nn.Module, replacements: dict[nn.Module, nn.Module]) -> None:
+    """Update the plain lists through which some modules, such as the FPN, call their layers."""
+
+    def replaced(item: object) -> object:
+        return replacements.get(item, item) if isinstance(item, nn.Module) else item
+
+    for name, held in vars(module).items():
+        if type(held) in (list, tuple):
+            vars(module)[name] = type(held)(map(replaced, held))
+        elif type(held) is dict:
+            held.update({key: replaced(item) for key, item in held.items()})
 
 
 def _is_quantizable(layer: nn.Module) -> bool:

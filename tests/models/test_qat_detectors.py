@@ -12,6 +12,7 @@ from torch.ao import quantization
 from pipecert.harness.heartbeat import Heartbeat
 from pipecert.harness.models import prepared, qat_cases, qat_training, tiny
 from pipecert.harness.models.features import backbone_output, likeness
+from pipecert.harness.models.trained import detector
 from pipecert.harness.pipeline import Pipeline, Shape
 from pipecert.harness.run import Run
 from pipecert.harness.traits import Traits
@@ -43,6 +44,17 @@ def test_a_detector_runs_in_int8(architecture):
     assert all(len(found) for found in tiny.predict(int8, batch))
     assert not any(type(module) in (Conv2d, nn.Conv2d, nn.Linear) for module in int8.modules())
     assert likeness(backbone_output(original.eval(), batch), backbone_output(int8, batch)) > 0.95
+
+
+@pytest.mark.usefixtures("library")
+def test_an_fpn_calls_its_quantized_convs():
+    model = qat.prepare_qat(detector("retinanet")).eval()
+    quantizers, called = qat.fake_quantizers(model.backbone), set()
+    for name, quantizer in quantizers.items():
+        quantizer.register_forward_hook(lambda *_, name=name: called.add(name))
+    model(prepared.batch_of("painted"))
+    assert any("fpn_lateral" in name for name in called)
+    assert called == set(quantizers)
 
 
 @pytest.mark.usefixtures("library")
