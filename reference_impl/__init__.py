@@ -1,8 +1,42 @@
 """The right way to do each job: a library to train with, and a pipeline with every hook."""
 
-from pipecert.reference_impl.hooks.categories import *  # noqa: F403
-from pipecert.reference_impl.hooks.detection import *  # noqa: F403
-from pipecert.reference_impl.hooks.export import *  # noqa: F403
-from pipecert.reference_impl.hooks.models import *  # noqa: F403
-from pipecert.reference_impl.hooks.sampling import *  # noqa: F403
-from pipecert.reference_impl.hooks.streams import *  # noqa: F403
+from pipecert.reference_impl.hooks.categories import (
+    merge_datasets,
+    repeat_factors,
+    write_filtered_json,
+)
+from pipecert.reference_impl.hooks.detection import make_loader, map_record
+from pipecert.reference_impl.hooks.export import assemble_outputs, export_model, to_export_inputs
+from pipecert.reference_impl.hooks.models import convert_qat, prepare_qat, to_dataset_ids, validate
+from pipecert.reference_impl.hooks.sampling import make_eval_sampler, make_sampler
+from pipecert.reference_impl.hooks.streams import (
+    check_upsampling,
+    keep_record,
+    make_bootstrap_loader,
+    make_shard_loader,
+    mix_loaders,
+    select_frames,
+)
+
+__all__ = [
+    "assemble_outputs",
+    "check_upsampling",
+    "convert_qat",
+    "export_model",
+    "keep_record",
+    "make_bootstrap_loader",
+    "make_eval_sampler",
+    "make_loader",
+    "make_sampler",
+    "make_shard_loader",
+    "map_record",
+    "merge_datasets",
+    "mix_loaders",
+    "prepare_qat",
+    "repeat_factors",
+    "select_frames",
+    "to_dataset_ids",
+    "to_export_inputs",
+    "validate",
+    "write_filtered_json",
+]

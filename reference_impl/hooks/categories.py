@@ -6,8 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-__all__ = ["merge_datasets", "repeat_factors", "write_filtered_json"]
-
 
 def merge_datasets(
     datasets: Sequence[Mapping[str, Any]],

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipecert.reference_impl.mapper import DetectionMapper
 
-__all__ = ["make_loader", "map_record"]
-
 
 def map_record(
     record: Mapping[str, Any], is_train: bool, workdir: Path | None = None

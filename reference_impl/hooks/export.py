@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
     from pipecert.reference_impl.export import ExportedModel
 
-__all__ = ["assemble_outputs", "export_model", "to_export_inputs"]
-
 
 def to_export_inputs(
     batch: Sequence[Mapping[str, Any]], size_divisibility: int, workdir: Path | None = None

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from torch import nn
 
-__all__ = ["convert_qat", "prepare_qat", "to_dataset_ids", "validate"]
-
 
 def to_dataset_ids(
     labels: Iterable[int],

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipecert.reference_impl.samplers import EvalSampler, ShuffledSampler, WeightedSampler
 
-__all__ = ["make_eval_sampler", "make_sampler"]
-
 
 def make_sampler(
     *,
@@ -30,7 +28,7 @@ def make_sampler(
 
 
 def make_eval_sampler(
-    *, size: int, rank: int, world_size: int, workdir: Path | None = None
+    size: int, rank: int, world_size: int, workdir: Path | None = None
 ) -> EvalSampler:
     """One rank's part of the validation set."""
     sampler: EvalSampler = _samplers().EvalSampler(size, rank=rank, world_size=world_size)

@@ -1,8 +1,14 @@
 """The reference is certified, on generated inputs and on real files."""
 
 from pipecert.harness.hooks import HOOKS, SUITES
+from pipecert.harness.pipeline import load_pipeline
 
 REFERENCE = "pipecert.reference_impl"
+
+
+def test_it_has_every_hook_and_every_argument():
+    shape = load_pipeline(REFERENCE).shape
+    assert shape.hooks == {name: hook.arguments for name, hook in HOOKS.items()}
 
 
 def test_every_suite_certifies_it_and_its_behaviour_is_reproducible(team):
