@@ -82,9 +82,9 @@ class Comparison:
 
 def compare(before: Baseline, now: Baseline, scope: tuple[str, ...] | None = None) -> Comparison:
     comparison = Comparison()
-    traits = ({name: b.traits.get(name) for name in _BEHAVIOURAL_TRAITS} for b in (before, now))
+    was, is_now = (Exact({n: b.traits.get(n) for n in _BEHAVIOURAL_TRAITS}) for b in (before, now))
     if before.traits:
-        comparison.moved += [f"traits: {move}" for move in moves(*map(Exact, traits), 1)]
+        comparison.moved += [f"traits: {move}" for move in moves(was, is_now, 1)]
     other_data = [file.name for file in before.data if before.data != now.data]
     alpha = share_alpha(before)
     for probe_id, old in before.behaviour.items():

@@ -7,10 +7,12 @@ from functools import partial
 
 from pipecert.harness.checks import check
 from pipecert.harness.coco import merge_inputs as inputs
+from pipecert.harness.coco.building import Coco
 from pipecert.harness.coco.cases import MergeCalls, MergeCase
 from pipecert.harness.coco.class_lists import check_consumer_lists
 from pipecert.harness.coco.expectation import expected_merge
 from pipecert.harness.coco.judging import (
+    LEFT_OVER,
     Findings,
     check_same_labels,
     check_same_result,
@@ -142,7 +144,8 @@ def inputs_unchanged(run: Run, case: MergeCase) -> None:
 )
 def independent_calls(run: Run, case: MergeCalls) -> None:
     """The first call is made again at the end, and no call may change an earlier result."""
-    returned, results = [], []
+    returned: list[object] = []
+    results: list[Coco] = []
     for number, call in enumerate([*case.calls, case.calls[0]], 1):
         returned.append(run.call(inputs.HOOK, **copy_of(call).arguments()))
         result = read_result(returned[-1])
@@ -153,6 +156,9 @@ def independent_calls(run: Run, case: MergeCalls) -> None:
                 raise Violation(message, cause="a cache's key leaves out part of the input.")
         results.append(result)
     check_same_result(results[0], results[-1])
+    if case.judge_last:
+        findings = merge_findings(case.calls[-1], results[-2], run.traits)
+        raise_new(findings, dict, LEFT_OVER, f"in call {len(case.calls)}, ")
     for number, (before, now) in enumerate(zip(results, returned, strict=True), 1):
         if difference := first_difference(before, read_result(now), "result"):
             message = f"a later call changed the result of call {number}: {difference}"

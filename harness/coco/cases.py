@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import PurePath
 from typing import Any, Self
 
@@ -109,9 +110,9 @@ class MergeCase(Case):
             raise ValueError("a whitelist or map names a class that its dataset lacks")
 
     def fits(self, shape: Shape) -> bool:
-        used = {"whitelists": self.whitelists, "category_maps": self.category_maps}
-        for argument, entries in used.items():
-            if any(e is not None for e in entries) and not shape.names("merge_datasets", argument):
+        for argument in ("whitelists", "category_maps"):
+            is_used = any(entry is not None for entry in getattr(self, argument))
+            if is_used and not shape.names("merge_datasets", argument):
                 return False
         return self.is_well_formed(shape.traits.merge_key)
 
@@ -149,9 +150,10 @@ def _smaller_entries(entry: list[Any] | None) -> Iterator[list[Any] | None]:
 
 
 class MergeCalls(Case):
-    """Merges, one after another."""
+    """Merges, one after another. With `judge_last`, the last is known to be right when alone."""
 
     calls: list[MergeCase]
+    judge_last: bool = False
 
     def describe(self) -> str:
         return _numbered([call.describe() for call in self.calls])
@@ -163,8 +165,8 @@ class MergeCalls(Case):
         return all(call.fits(shape) for call in self.calls)
 
     def smaller(self) -> Iterator[Self]:
-        yield from map(type(self), shorter(self.calls, 1))
-        yield from map(type(self), each_varied(self.calls, MergeCase.smaller))
+        for calls in chain(shorter(self.calls, 1), each_varied(self.calls, MergeCase.smaller)):
+            yield replace(self, calls=calls)
 
 
 def _numbered(calls: list[str]) -> str:
@@ -300,9 +302,10 @@ def _objects_per_image(coco: Coco) -> list[list[str]]:
 
 
 class WeightsCalls(Case):
-    """Calls for repeat factors, one after another."""
+    """Calls for repeat factors, one after another. `judge_last` is as in `MergeCalls`."""
 
     calls: list[WeightsCase]
+    judge_last: bool = False
 
     def describe(self) -> str:
         return _numbered([call.describe() for call in self.calls])
@@ -314,5 +317,5 @@ class WeightsCalls(Case):
         return all(call.fits(shape) for call in self.calls)
 
     def smaller(self) -> Iterator[Self]:
-        yield from map(type(self), shorter(self.calls, 1))
-        yield from map(type(self), each_varied(self.calls, WeightsCase.smaller))
+        for calls in chain(shorter(self.calls, 1), each_varied(self.calls, WeightsCase.smaller)):
+            yield replace(self, calls=calls)

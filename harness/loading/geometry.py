@@ -26,7 +26,9 @@ def found_in(case: LoaderCase, drawn: Draw, most: int) -> Iterator[Mapped]:
         item = items[place]
         assert item.output is not None
         view = find_scene(case.scene(item.index, drawn.zoom), image_of(item.output, HOOK))
-        return view and Mapped(item.output, view, lambda scene: map(found, range(len(items))))
+        if view is None:
+            return None
+        return Mapped(item.output, view, lambda scene: map(found, range(len(items))))
 
     return filter(None, map(found, range(min(most, len(items)))))
 

@@ -188,7 +188,7 @@ def _violation(
     mapped: Mapped, message: str, cause: str, expected: Array | None, actual: Array | None
 ) -> Violation:
     view = mapped.view
-    shown = [j for j in np.flatnonzero(view.coverage > 0) if not view.scene.is_crowd(j)]
+    shown = [j for j in np.flatnonzero(view.coverage > 0) if not view.scene.is_crowd(int(j))]
     return Violation(
         f"{view.describe()}; {message}",
         cause=cause,

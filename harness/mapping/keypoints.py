@@ -32,7 +32,7 @@ def judge_keypoints(mapped: Mapped, pairs: dict[int, int]) -> None:
     if wrong_otherwise.any():
         if wrong_otherwise.sum() < wrong.sum():
             due, wrong = other, wrong_otherwise
-        cause = None
+        cause = ""
     elif _swap_is_open(mapped):
         return
     elif must_swap:

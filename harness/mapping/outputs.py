@@ -104,7 +104,7 @@ def targets_of(output: Mapping[str, Any]) -> Targets:
 
 def require_original_size(output: Mapping[str, Any], record: Mapping[str, Any], cause: str) -> None:
     expected = {key: record[key] for key in ("height", "width")}
-    actual = {key: output.get(key) for key in expected}
+    actual: dict[str, Any] = {key: output.get(key) for key in expected}
     if any(np.ndim(actual[key]) or actual[key] != expected[key] for key in expected):
         message = "`height` and `width` are not those of the original image"
         raise Violation(message, expected=expected, actual=actual, cause=cause)

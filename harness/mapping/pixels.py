@@ -49,7 +49,7 @@ def pixel_violation(samples: Sequence[Array], traits: Traits) -> Violation:
             (painted[1] - painted[0]) / np.maximum(colours[1] - colours[0], 1e-6), 1e-3
         )
         mean = painted[0] - colours[0] * std
-        fitting = replace(traits, pixel_mean=mean.round(3), pixel_std=std.round(3))  # type: ignore[arg-type]
+        fitting = replace(traits, pixel_mean=mean.round(3), pixel_std=std.round(3))
     changed = [name for name in _FIELDS if getattr(fitting, name) != getattr(traits, name)]
     if changed == ["channel_order"]:
         message = f"the channels come out as {fitting.channel_order}, not {traits.channel_order}"

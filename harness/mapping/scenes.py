@@ -143,7 +143,8 @@ class Scene(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_u
         hub, corners = self.layout.hubs[index], self.layout.corners[index]
         halves = [[hub, *corners[:5]], [hub, *corners[4:], corners[0]]]
         return [
-            (part * self.cell).ravel().tolist() for part in (halves if index % 2 else [corners])
+            np.multiply(part, self.cell).ravel().tolist()
+            for part in (halves if index % 2 else [corners])
         ]
 
     def _rle(self, index: int) -> dict[str, Any]:

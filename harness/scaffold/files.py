@@ -56,7 +56,7 @@ def workflow_text(action: str | None) -> str:
     """`action` is OWNER/REPOSITORY@REF. Without it, a repository variable names the source."""
     source = resources.files(__package__).joinpath("workflow.yml.jinja").read_text(encoding="utf-8")
     # GitHub's own expressions use double braces.
-    template = jinja2.Template(
+    template: jinja2.Template = jinja2.Template(
         source,
         variable_start_string="<<",
         variable_end_string=">>",

@@ -28,7 +28,7 @@ class Proposals:
         # The second names are Detectron 1's.
         ids = stored.get("ids", stored.get("indexes"))
         self._logits = stored.get("objectness_logits", stored.get("scores"))
-        self._boxes = stored.get("boxes")
+        self._boxes: Any = stored.get("boxes")
         columns = (ids, self._boxes, self._logits)
         if any(column is None for column in columns) or len(set(map(len, columns))) != 1:
             raise ConfigError(
