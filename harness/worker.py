@@ -52,6 +52,9 @@ class WorkerLost(Exception):
 class Worker:
     """A child process that keeps the pipeline loaded. A lost one is replaced on the next call."""
 
+    # A worker within a worker stays in the outer one's process group, and is killed with it.
+    _leads_group = True
+
     def __init__(self, options: Options, data: list[DataSample] | None = None) -> None:
         self.options = options
         self.data = data or []
@@ -102,7 +105,9 @@ class Worker:
         (self._scratch / OUTPUT_FILE).touch()
         self._pipe, child_end = context.Pipe()
         arguments = (child_end, self.options, self.data, self._heartbeat, self._scratch)
-        process = context.Process(target=_serve, args=arguments, name="pipecert-worker")
+        process = context.Process(
+            target=_serve, args=(*arguments, self._leads_group), name="pipecert-worker"
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # Forking beside xdist's threads.
             process.start()
@@ -167,9 +172,15 @@ def die_with_parent() -> None:
 
 
 def _serve(
-    pipe: Connection, options: Options, data: list[DataSample], heartbeat: Heartbeat, scratch: Path
+    pipe: Connection,
+    options: Options,
+    data: list[DataSample],
+    heartbeat: Heartbeat,
+    scratch: Path,
+    leads_group: bool,
 ) -> None:
-    os.setsid()
+    if leads_group:
+        os.setsid()
     die_with_parent()
     seen = dict(os.environ)
     _isolate(scratch)

@@ -8,7 +8,7 @@ from pipecert.harness.checks import check
 from pipecert.harness.coco import weight_inputs as inputs
 from pipecert.harness.coco.cases import WeightsCalls, WeightsCase
 from pipecert.harness.coco.factors import factor_finding, first_mismatch, hook_factors
-from pipecert.harness.coco.judging import check_unchanged
+from pipecert.harness.coco.judging import LEFT_OVER, check_unchanged
 from pipecert.harness.coco.observing import weight_observations
 from pipecert.harness.coco.outputs import copy_of
 from pipecert.harness.data import DataSample
@@ -90,6 +90,10 @@ def independent_calls(run: Run, case: WeightsCalls) -> None:
                 f"call {index + 1} got the factors of call {earlier + 1}",
                 cause="a cache's key leaves out part of the input, or an argument is ignored.",
             )
+    if case.judge_last and (finding := factor_finding(case.calls[-1], results[-1], run.traits)):
+        finding.message = f"in call {len(results)}, {finding.message}"
+        finding.cause, finding.trait = LEFT_OVER, None
+        raise finding
     again = hook_factors(run, case.calls[0])
     if first_mismatch(results[0], again) is not None:
         raise Violation(

@@ -31,9 +31,9 @@ STYLES = len(_ID_STYLES) ** 3 * 2
 
 MOST_CLASSES = 6
 MOST_IMAGES = 5
-_PLACES = 4
-_FORMS = ("plain", "fractional", "crowd", "keypoints", "box", "compressed", "parts", "small")
-ANNOTATION_CODES = MOST_CLASSES * MOST_IMAGES * _PLACES * len(_FORMS)
+PLACES = 4
+FORMS = ("plain", "fractional", "crowd", "keypoints", "box", "compressed", "parts", "small")
+ANNOTATION_CODES = MOST_CLASSES * MOST_IMAGES * PLACES * len(FORMS)
 
 
 def digits(code: int, *bases: int) -> list[int]:
@@ -62,19 +62,19 @@ def build_dataset(
     *id_styles, own_file_names = digits(style, *[len(_ID_STYLES)] * 3, 2)
     class_id, image_id, annotation_id = (_ID_STYLES[index] for index in id_styles)
     prefix = f"set{position}_" if own_file_names else ""
-    coco = _empty({class_id(i, len(names)): name for i, name in enumerate(names)})
-    coco["images"] = [_image(image_id(i, images), i, position, prefix) for i in range(images)]
+    coco = empty_dataset({class_id(i, len(names)): name for i, name in enumerate(names)})
+    coco["images"] = [image_record(image_id(i, images), i, position, prefix) for i in range(images)]
     skipped = set(unannotated)
-    plans = [[c, c, c % _PLACES, 0] for c in range(len(names)) if c not in skipped]
-    plans += [digits(c, MOST_CLASSES, MOST_IMAGES, _PLACES, len(_FORMS)) for c in annotations]
+    plans = [[c, c, c % PLACES, 0] for c in range(len(names)) if c not in skipped]
+    plans += [digits(c, MOST_CLASSES, MOST_IMAGES, PLACES, len(FORMS)) for c in annotations]
     for i, (category, image, place, form) in enumerate(plans if images else ()):
-        _annotate(
+        annotate(
             coco,
             annotation_id(i, len(plans)),
             coco["images"][image % images],
             coco["categories"][category % len(names)]["id"],
             place,
-            _FORMS[form],
+            FORMS[form],
         )
     return coco
 
@@ -86,13 +86,13 @@ def sketch(
     forms: Sequence[str] = ("plain",),
 ) -> Coco:
     """A dataset whose images hold these class ids. By default one image holds every class."""
-    coco = _empty(classes)
+    coco = empty_dataset(classes)
     for i, held in enumerate([list(classes)] if images is None else images):
-        coco["images"].append(_image(i + 1, i, position))
+        coco["images"].append(image_record(i + 1, i, position))
         for place, class_id in enumerate(held):
             number = len(coco["annotations"])
             form = forms[number % len(forms)]
-            _annotate(coco, number + 1, coco["images"][-1], class_id, place % _PLACES, form)
+            annotate(coco, number + 1, coco["images"][-1], class_id, place % PLACES, form)
     return coco
 
 
@@ -105,17 +105,17 @@ def showcase(position: int = 0) -> Coco:
     """Twelve classes, every form of annotation, shared boxes, and an image with nothing on it."""
     names = NAMES[position:] + NAMES[:position]
     images = [[*range(1, 13)], [], [2], [1, 1, 1, 1, 1], *[[k] for k in range(3, 11)]]
-    coco = sketch(dict(enumerate(names, 1)), images, position, _FORMS)
+    coco = sketch(dict(enumerate(names, 1)), images, position, FORMS)
     coco["annotations"].append({**coco["annotations"][0], "id": 100})
     return coco
 
 
-def _empty(classes: Mapping[int, str]) -> Coco:
+def empty_dataset(classes: Mapping[int, str]) -> Coco:
     categories = [{"id": k, "name": name, "supercategory": "thing"} for k, name in classes.items()]
     return {"info": {}, "licenses": [], "images": [], "annotations": [], "categories": categories}
 
 
-def _image(image_id: int, index: int, position: int, prefix: str = "") -> dict[str, Any]:
+def image_record(image_id: int, index: int, position: int, prefix: str = "") -> dict[str, Any]:
     return {
         "id": image_id,
         "file_name": f"{prefix}photo{index:03}.jpg",
@@ -124,7 +124,7 @@ def _image(image_id: int, index: int, position: int, prefix: str = "") -> dict[s
     }
 
 
-def _annotate(
+def annotate(
     coco: Coco, annotation_id: int, image: dict[str, Any], class_id: int, place: int, form: str
 ) -> None:
     box: list[Any] = [34 * (place % 2), 2 + 24 * (place // 2), 22 + place, 17 + place]

@@ -18,6 +18,7 @@ from pipecert.harness.run import Run
 from pipecert.harness.traits import Traits
 
 Findings = dict[Topic, Violation]
+LEFT_OVER = "the call is right on its own, so a cache or counter carries something over to it."
 _SECTIONS = ("categories", "images", "annotations")
 
 
