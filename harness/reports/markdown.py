@@ -43,7 +43,7 @@ def markdown_report(report: Report) -> str:
             text = failure_text(check)
             room -= len(text)
             parts += [f"### {check.id}", _block(text) if room > 0 else "See the log or the JSON."]
-    for title, lines in (("Gaps", summary.gaps(report)), ("Warnings", report.warnings)):
+    for title, lines in (("Not checked", summary.gaps(report)), ("Warnings", report.warnings)):
         if lines:
             parts += [f"### {title}", _block("\n".join(lines))]
     facts = [(name, _code(value)) for name, value in summary.facts(report).items()]

@@ -41,7 +41,10 @@ class SampledFile(DataFile):
 
 
 class Report(msgspec.Struct):
-    """What one run found. Later releases only add to it, unless `schema` changes."""
+    """What one run found. Later releases only add to it, unless `schema` changes.
+
+    `not_applicable` gives the reason for each check that the hooks' results turned out to exclude.
+    """
 
     schema: int
     verdict: Verdict
@@ -57,6 +60,7 @@ class Report(msgspec.Struct):
     data: list[SampledFile]
     warnings: list[str]
     checks: list[CheckResult]
+    not_applicable: dict[str, str]
     behaviour: Behaviour
 
     @property
@@ -88,6 +92,7 @@ def build_report(
     ]
     warnings = [f"{s.name} (the data): {d}" for s in certification.data for d in s.defects]
     warnings += dict.fromkeys(warning for check in checks for warning in check.warnings)
+    not_applicable = {check.id: check.reason for check in checks if not check.applies}
     checks = [check for check in checks if check.applies]
     outcomes = {check.outcome for check in checks}
     verdict: Verdict = "certified" if outcomes == {"passed"} else "partial"
@@ -111,6 +116,7 @@ def build_report(
         ],
         warnings=warnings,
         checks=checks,
+        not_applicable=not_applicable,
         behaviour=behaviour,
     )
 

@@ -39,12 +39,14 @@ def suite_rows(report: Report) -> list[tuple[str | int, ...]]:
 
 
 def gaps(report: Report) -> list[str]:
-    """Why checks did not run or may fail, each reason once."""
+    """Why checks did not run, may fail or do not apply, each reason once."""
     ids: dict[tuple[str, str], list[str]] = {}
     for check in report.checks:
         if check.outcome in ("skipped", "xfailed"):
             kind = "Skipped" if check.outcome == "skipped" else "Known failure"
             ids.setdefault((kind, check.reason), []).append(check.id)
+    for check_id, reason in report.not_applicable.items():
+        ids.setdefault(("Left out", reason), []).append(check_id)
     return [f"{kind} {_some(each)}: {reason}" for (kind, reason), each in ids.items()]
 
 

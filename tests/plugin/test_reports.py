@@ -66,5 +66,13 @@ def test_every_form_states_the_run_and_keeps_text_as_text(team):
     assert "<script>x</script>" in failure.text
 
 
+def test_a_check_that_does_not_apply_is_named(team):
+    team.write("pipe.py", "from pipecert.reference_impl import merge_datasets")
+    run = team.certify("--pipecert-suites=merge")
+    assert (run.verdict, run.ids("skipped")) == ("certified", [])
+    ((check_id, reason),) = run.report["not_applicable"].items()
+    assert f"Left out {check_id}: {reason}" in run.text
+
+
 def test_equal_runs_give_equal_reports(team):
     assert team.certify().report == team.certify("-n", "2").report
