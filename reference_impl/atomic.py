@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-__all__ = ["atomic_write", "remove_leftovers"]
-
 
 @contextlib.contextmanager
 def atomic_write(target: str | os.PathLike[str], *, durable: bool = True) -> Iterator[BinaryIO]:

@@ -8,8 +8,6 @@ from numbers import Integral
 
 from pipecert.reference_impl.suggestions import unknown_name
 
-__all__ = ["select_frames"]
-
 STRATEGIES = ("random_k", "first_k", "last_k", "all")
 
 

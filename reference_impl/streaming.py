@@ -12,7 +12,6 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from pipecert.reference_impl.samplers._placement import Placed
 
-__all__: list[str] = []
 
 Item = TypeVar("Item")
 

@@ -1,12 +1,15 @@
 """The manual's code runs, its links lead somewhere, and its generated page is current."""
 
+import pkgutil
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from pipecert import reference_impl
 from pipecert.harness.checks import Check, declared_in
 from pipecert.harness.cli.checks import markdown_page
 from pipecert.harness.config import KEYS
@@ -61,3 +64,14 @@ def test_every_trait_and_option_is_explained():
         assert f"`{name}`" in PAGES[ROOT / "docs" / "pipelines.md"]
     for key in KEYS:
         assert f"`{key}`" in PAGES[ROOT / "docs" / "ci.md"]
+
+
+def test_the_reference_page_lists_exactly_the_public_names():
+    rows = re.findall(r"^\| `(\w+)` \| (`.*?`) \|", PAGES[ROOT / "docs" / "reference.md"], re.M)
+    listed = {module: set(re.findall(r"\w+", names)) for module, names in rows}
+    modules = (module.name for module in pkgutil.iter_modules(reference_impl.__path__))
+    public = {
+        name: set(getattr(import_module(f"{reference_impl.__name__}.{name}"), "__all__", ()))
+        for name in modules
+    }
+    assert listed == {module: names for module, names in public.items() if names}
