@@ -123,6 +123,11 @@ class DataSettings:
             coarse_segm_trained_by_masks=self.coarse_segm_trained_by_masks,
         )
 
+    @property
+    def repeats_rare_classes(self) -> bool:
+        """Whether the sampler uses `repeat_threshold`."""
+        return self.sampler in ("RepeatFactorTrainingSampler", "WeightedCategoryTrainingSampler")
+
     def weight_of(self, dataset: str) -> float:
         """The factor on a dataset's images. Only the weighted samplers have one."""
         is_weighted = self.sampler in _WEIGHTED_SAMPLERS
@@ -140,6 +145,11 @@ class DataSettings:
             needed = " or ".join(_WEIGHTED_SAMPLERS)
             notes.append(f"{setting('dataset_weights')} needs {setting('sampler')} to be {needed}")
         return notes
+
+
+def config_keys() -> dict[str, str]:
+    """The dotted key of each field."""
+    return {name: key for name, (key, _) in _FIELDS.items()}
 
 
 def setting(name: str) -> str:

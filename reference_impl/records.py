@@ -13,6 +13,7 @@ Annotation = Mapping[str, Any]
 
 _CHART_KEYS = frozenset({"dp_x", "dp_y", "dp_I", "dp_U", "dp_V"})
 _SURFACE_KEYS = frozenset({"dp_x", "dp_y", "dp_vertex", "ref_model"})
+DENSEPOSE_KEYS = _CHART_KEYS | _SURFACE_KEYS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,7 @@ class RecordFilter:
             return False
         if not (self.min_keypoints or self.mask_on or self.densepose_on):
             return True
-        if self.min_keypoints and sum(map(_labelled_keypoints, annotations)) >= self.min_keypoints:
+        if self.min_keypoints and sum(map(labelled_keypoints, annotations)) >= self.min_keypoints:
             return True
         masks_count = self.mask_on or (self.densepose_on and self.coarse_segm_trained_by_masks)
         if masks_count and any(map(_has_mask, annotations)):
@@ -56,7 +57,7 @@ class RecordFilter:
         return bool(self.densepose_on) and any(map(_has_densepose, annotations))
 
 
-def _labelled_keypoints(annotation: Annotation) -> int:
+def labelled_keypoints(annotation: Annotation) -> int:
     keypoints = annotation.get("keypoints")
     if keypoints is None:
         return 0

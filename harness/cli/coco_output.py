@@ -16,11 +16,12 @@ from pathlib import Path
 
 from pipecert.harness.errors import UsageError
 from pipecert.harness.failure_text import printable
-from pipecert.reference_impl.coco import CocoError, Summary
+from pipecert.reference_impl.coco import CocoError, Finding, Summary
 from pipecert.reference_impl.coco.reader import CocoReader, Progress
 
 JSON_SCHEMA = 1
 MOST_ROWS = 100
+MOST_EXAMPLES = 20
 
 
 def add_writing_options(parser: argparse.ArgumentParser, *, keep_required: bool) -> None:
@@ -59,7 +60,7 @@ def names_to_keep(
                 known += (category["name"] for category in reader.categories)
     # An accent can be one character or two, and nobody can see which they have typed.
     spellings = {_composed(name): name for name in known}
-    names = []
+    names: list[str] = []
     for word in words:
         whole = args.keep is None or "," not in word or _composed(word) in spellings
         names += filter(None, [word] if whole else map(str.strip, word.split(",")))
@@ -137,18 +138,30 @@ def _one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    """The first column to the left, and the others to the right."""
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[object]], *, text_last: bool = False
+) -> Iterator[str]:
+    """The first column to the left, as is the last with `text_last`, and the rest to the right."""
     from rich.cells import cell_len
 
     cells = [[_one_line(str(cell)) for cell in row] for row in (header, *rows[:MOST_ROWS])]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps[-1] = "" if text_last else gaps[-1]
         others = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
         yield "  ".join([row[0] + gaps[0], *others]).rstrip()
     if len(rows) > MOST_ROWS:
         yield f"and {len(rows) - MOST_ROWS:,} more; --json lists them all"
+
+
+def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
+    for finding in findings:
+        yield f"  {finding.severity}: {finding.description} ({finding.count:,})"
+        yield from (f"    {example}" for example in finding.examples[:MOST_EXAMPLES])
+        if (more := len(finding.examples) - MOST_EXAMPLES) > 0:
+            yield f"    and {more:,} more; --json lists them all"
+        yield ""
 
 
 def report(summary: Summary, output: Path, as_json: bool) -> None:

@@ -1,31 +1,66 @@
-"""`pipecert inspect`: list what will hurt training or evaluation in COCO files."""
+"""`pipecert inspect`: list what will hurt training or evaluation in COCO files or a config."""
 
 from __future__ import annotations
 
 import argparse
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pipecert.harness.cli.coco_output import show, show_json, table, working
+from pipecert.harness.cli.coco_output import finding_lines, show, show_json, table, working
+from pipecert.harness.cli.config_output import config_lines
+from pipecert.harness.config_report.report import ConfigReport, inspect_config
+from pipecert.harness.errors import UsageError
+from pipecert.harness.training_config import read_training_config
 from pipecert.reference_impl.coco import Finding, Inspection, inspect_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", type=Path, nargs="+", metavar="file", help="COCO instances files")
+    add(
+        "files",
+        nargs="+",
+        metavar="file",
+        help="COCO instances files; or a detectron2, d2go or DensePose YAML config and the files "
+        "of its datasets, in order or as NAME=PATH",
+    )
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting of the config, as in DATALOADER.REPEAT_THRESHOLD=0.01; repeatable",
+    )
     add("--strict", action="store_true", help="exit with 1 for warnings too, not only for errors")
     add("--json", action="store_true", help="print the findings as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
+    config = _config_among(args.files)
+    if args.set and config is None:
+        raise UsageError("--set changes a config, and no .yaml or .yml file is given")
+    result: Inspection | ConfigReport
     with working("Inspecting") as progress:
-        inspection = inspect_files(args.files, progress=progress)
+        if config is None:
+            result = inspect_files(args.files, progress=progress)
+        else:
+            files = [word for word in args.files if word != config]
+            result = inspect_config(read_training_config(Path(config), files, args.set), progress)
     if args.json:
-        show_json(dataclasses.asdict(inspection))
+        show_json(dataclasses.asdict(result))
     else:
-        show(_lines(inspection))
-    return int(any(args.strict or f.severity == "error" for f in inspection.all_findings))
+        lines = _lines(result) if isinstance(result, Inspection) else config_lines(result)
+        show([*lines, _total(result.all_findings)])
+    return int(any(args.strict or f.severity == "error" for f in result.all_findings))
+
+
+def _config_among(words: Sequence[str]) -> str | None:
+    if programs := [word for word in words if word.lower().endswith(".py")]:
+        raise UsageError(f"{programs[0]}: a config in Python is code, and only YAML is read")
+    configs = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
+    if len(configs) > 1:
+        raise UsageError(f"give one config at a time, not both {configs[0]} and {configs[1]}")
+    return configs[0] if configs else None
 
 
 def _lines(inspection: Inspection) -> Iterator[str]:
@@ -38,19 +73,13 @@ def _lines(inspection: Inspection) -> Iterator[str]:
         yield ""
         yield from (f"  {line}" for line in table(["class", "id", "label", "annotations"], rows))
         yield ""
-        yield from _finding_lines(file.findings)
+        yield from finding_lines(file.findings)
     if inspection.findings:
         yield from ("Between the files:", "")
-        yield from _finding_lines(inspection.findings)
-    severities = [finding.severity for finding in inspection.all_findings]
+        yield from finding_lines(inspection.findings)
+
+
+def _total(findings: Sequence[Finding]) -> str:
+    severities = [finding.severity for finding in findings]
     errors, warnings = severities.count("error"), severities.count("warning")
-    yield (
-        f"Kinds of error: {errors}. Kinds of warning: {warnings}." if severities else "No defects."
-    )
-
-
-def _finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
-    for finding in findings:
-        yield f"  {finding.severity}: {finding.description} ({finding.count:,})"
-        yield from (f"    {example}" for example in finding.examples)
-        yield ""
+    return f"Kinds of error: {errors}. Kinds of warning: {warnings}." if findings else "No defects."

@@ -145,7 +145,7 @@ class Audit:
                 if first["name"] != name:
                     self.ambiguous_categories.add(category["id"])
                 continue
-            alike = spellings.setdefault(_gist(name), [])
+            alike = spellings.setdefault(gist(name), [])
             if name in alike:
                 self.tally.add("duplicate_category_name", f"{place}: {name!r}")
             elif alike:
@@ -189,7 +189,8 @@ def _place(section: str, index: int, id_: Any) -> str:
     return f"{section}[{index}]" if id_ is UNSET else f"{section}[{index}] (id {id_!r:.40})"
 
 
-def _gist(name: str) -> str:
+def gist(name: str) -> str:
+    """What is left of a name without its case, spacing and Unicode form."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 

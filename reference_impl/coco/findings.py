@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -63,18 +64,28 @@ class Finding:
 
 
 class Tally:
-    def __init__(self) -> None:
+    """`errors` and `warnings` describe each kind of defect."""
+
+    def __init__(
+        self,
+        errors: Mapping[str, str] = ERRORS,
+        warnings: Mapping[str, str] = WARNINGS,
+        most_examples: float = MOST_EXAMPLES,
+    ) -> None:
+        self._errors = errors
+        self._kinds = {**errors, **warnings}
+        self._most_examples = most_examples
         self._found: dict[str, Finding] = {}
 
     def add(self, kind: str, example: str, count: int = 1) -> None:
         if kind not in self._found:
-            severity: Severity = "error" if kind in ERRORS else "warning"
-            self._found[kind] = Finding(kind, severity, ERRORS.get(kind) or WARNINGS[kind])
+            severity: Severity = "error" if kind in self._errors else "warning"
+            self._found[kind] = Finding(kind, severity, self._kinds[kind])
         finding = self._found[kind]
         finding.count += count
-        if len(finding.examples) < MOST_EXAMPLES:
+        if len(finding.examples) < self._most_examples:
             finding.examples.append(example)
 
     def findings(self) -> list[Finding]:
         """Errors first, in a fixed order."""
-        return [self._found[kind] for kind in (*ERRORS, *WARNINGS) if kind in self._found]
+        return [self._found[kind] for kind in self._kinds if kind in self._found]

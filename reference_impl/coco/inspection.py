@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Any
 
 from pipecert.reference_impl.coco.audit import Audit
 from pipecert.reference_impl.coco.findings import Finding, Tally
@@ -47,14 +48,19 @@ def inspect_files(
     """
     if isinstance(paths, str | os.PathLike):
         raise TypeError(f"paths must be a list, not the one path {paths!r}")
-    files = [_inspect(path, progress) for path in paths]
+    files = [audit_file(path, progress)[0] for path in paths]
     tally = Tally()
     for other in files[1:]:
         _compare(files[0], other, tally)
     return Inspection(files, tally.findings())
 
 
-def _inspect(path: str | os.PathLike[str], progress: Progress | None) -> FileReport:
+def audit_file(
+    path: str | os.PathLike[str],
+    progress: Progress | None = None,
+    observe: Callable[[dict[str, Any]], None] = lambda annotation: None,
+) -> tuple[FileReport, Audit]:
+    """`observe` is shown every annotation, with canonical ids, be it sound or not."""
     with CocoReader(path) as reader:
         audit = Audit(reader)
         for batch in reader.annotations():
@@ -62,6 +68,7 @@ def _inspect(path: str | os.PathLike[str], progress: Progress | None) -> FileRep
             audit.check_references(batch)
             for index, annotation in enumerate(as_dicts(batch), start):
                 audit.check_contents(annotation, index)
+                observe(annotation)
             if progress is not None:
                 progress(reader.position, reader.source.size)
         audit.finish()
@@ -69,7 +76,8 @@ def _inspect(path: str | os.PathLike[str], progress: Progress | None) -> FileRep
         SourceClass(id_, audit.categories[id_]["name"], audit.per_class[id_], label)
         for label, id_ in enumerate(sorted(audit.categories, key=id_order))
     ]
-    return FileReport(str(path), audit.images, audit.annotations, classes, audit.tally.findings())
+    findings = audit.tally.findings()
+    return FileReport(str(path), audit.images, audit.annotations, classes, findings), audit
 
 
 def _compare(first: FileReport, other: FileReport, tally: Tally) -> None:

@@ -13,7 +13,7 @@ from detectron2.utils import comm
 
 from pipecert.reference_impl.coco.files import StrPath
 from pipecert.reference_impl.config import ConfigError, DataSettings, setting
-from pipecert.reference_impl.labels import Key, LabelSpace, MergedNamesWarning, build_label_space
+from pipecert.reference_impl.labels import Key, LabelSpace, MergedNamesWarning
 from pipecert.reference_impl.loaders.batches import (
     Batch,
     Mapper,
@@ -26,9 +26,9 @@ from pipecert.reference_impl.loaders.proposals import Proposals
 from pipecert.reference_impl.loaders.selections import Records, Selection
 from pipecert.reference_impl.loaders.sources import CocoFile, Source, from_catalog
 from pipecert.reference_impl.mapper import COCO_KEYPOINT_FLIP, DetectionMapper
+from pipecert.reference_impl.plan import LabelPlan, draw_weights
 from pipecert.reference_impl.samplers import EvalSampler
 from pipecert.reference_impl.suggestions import unknown_name
-from pipecert.reference_impl.weights import compute_repeat_factors
 
 
 class DetectionData:
@@ -44,6 +44,7 @@ class DetectionData:
         self.settings = settings
         self._files = dict(files or {})
         self._sources: dict[str, Source] = {}
+        self._plan = LabelPlan(settings, self._names_of)
         for note in settings.unused():
             warnings.warn(note, stacklevel=2)
 
@@ -58,18 +59,9 @@ class DetectionData:
 
     def train_weights(self) -> list[float] | None:
         """How often each of `train_records` is drawn, up to scale. None if all alike."""
-        settings, parts = self.settings, self._training
-        factors = np.ones(sum(len(part.rows) for part in parts))
-        if settings.sampler in ("RepeatFactorTrainingSampler", "WeightedCategoryTrainingSampler"):
-            factors[:] = compute_repeat_factors(
-                [part.classes_only() for part in parts],
-                settings.repeat_threshold,
-                frequency_scope="dataset" if "Weighted" in settings.sampler else "pooled",
-            )
-            factors **= 1 if settings.repeat_sqrt else 2
-        weights = [settings.weight_of(name) for name in settings.train]
-        factors *= np.repeat(weights, [len(part.rows) for part in parts])
-        return None if np.ptp(factors) == 0 else factors.tolist()
+        sizes = [len(part.rows) for part in self._training]
+        weights = draw_weights(self.settings, sizes, [p.classes_only() for p in self._training])
+        return None if min(weights) == max(weights) else weights
 
     def train_loader(
         self,
@@ -131,7 +123,7 @@ class DetectionData:
 
     def dataset_ids(self, name: str) -> list[Key | None]:
         """For each label, the category id under which a test set scores it, or None."""
-        names, ids = self._source(name).names, {}
+        names, ids = self._names_of(name), {}
         for id_, label in self._test_labels(name).items():
             if label not in ids or names[id_] == self._space.names[label]:
                 ids[label] = id_
@@ -143,10 +135,7 @@ class DetectionData:
 
     @cached_property
     def _space(self) -> LabelSpace:
-        settings = self.settings
-        if not (names := settings.train or settings.test):
-            raise ConfigError(f"{setting('train')} lists no dataset")
-        space = self._label_space(names, settings.train_categories or None)
+        settings, space = self.settings, self._plan.space
         for sentence in space.merge_warnings() if settings.merges_by == "id" else ():
             warnings.warn(sentence, MergedNamesWarning, stacklevel=4)
         used = {label for to_label in space.to_label for label in to_label.values()}
@@ -191,66 +180,13 @@ class DetectionData:
         ]
 
     def _test_labels(self, name: str) -> dict[Key, int]:
-        """A class gets the label of the training class that it would merge with, or be named as."""
-        space, trained = self._space, self.settings.train or self.settings.test
-        joint = self._label_space([*trained, name], None)
-        labels = {
-            place: space.names.index(each)
-            for place, each in enumerate(joint.names)
-            if each in space.names
-        }
-        for to_joint, to_label in zip(joint.to_label, space.to_label, strict=False):
-            labels.update({to_joint[id_]: label for id_, label in to_label.items()})
-        if self.settings.merges_by == "id" and joint.merged_names != space.merged_names:
-            for sentence in set(joint.merge_warnings()) - set(space.merge_warnings()):
-                warnings.warn(f"in {name!r}, {sentence}", MergedNamesWarning, stacklevel=3)
-        wanted = self.settings.test_categories or space.names
-        found = {id_: labels[place] for id_, place in joint.to_label[-1].items() if place in labels}
-        return {id_: label for id_, label in found.items() if space.names[label] in wanted}
+        labels, merges = self._plan.test_labels(name)
+        for sentence in merges if self.settings.merges_by == "id" else ():
+            warnings.warn(f"in {name!r}, {sentence}", MergedNamesWarning, stacklevel=3)
+        return labels
 
-    def _label_space(self, datasets: Sequence[str], keep: Sequence[str] | None) -> LabelSpace:
-        settings = self.settings
-        whitelists: list[list[Key] | None] = []
-        maps = []
-        for name in datasets:
-            listed, mapping = settings.whitelists.get(name), settings.category_maps.get(name, {})
-            keys = [self._keys(name, key, "whitelists") for key in listed or ()]
-            whitelists.append(None if listed is None else [key for some in keys for key in some])
-            maps.append(
-                {
-                    key: self._target(target, [name, *datasets])
-                    for given, target in mapping.items()
-                    for key in self._keys(name, given, "category_maps")
-                }
-            )
-        return build_label_space(
-            [[{"id": i, "name": n} for i, n in self._source(d).names.items()] for d in datasets],
-            merge_key=settings.merges_by,
-            whitelists=whitelists,
-            category_maps=maps,
-            keep=keep,
-        )
-
-    def _keys(self, dataset: str, given: Key, field: str) -> list[Key]:
-        """An id or a name, as what the classes are merged by."""
-        names = self._source(dataset).names
-        ids = [given] if given in names else [id_ for id_ in names if names[id_] == str(given)]
-        if not ids:
-            known = names.values() if isinstance(given, str) else map(str, names)
-            problem = unknown_name("category", str(given), known)
-            raise ConfigError(f"{setting(field)}, for {dataset!r}: {problem}")
-        return ids if self.settings.merges_by == "id" else [names[id_] for id_ in ids]
-
-    def _target(self, target: Key, datasets: Sequence[str]) -> Key:
-        if isinstance(target, str):
-            return target
-        for dataset in datasets:
-            if target in (names := self._source(dataset).names):
-                return target if self.settings.merges_by == "id" else names[target]
-        raise ConfigError(
-            f"{setting('category_maps')}, for {datasets[0]!r}: no dataset has the category id "
-            f"{target}; to make a new class, give its name"
-        )
+    def _names_of(self, name: str) -> dict[Key, str]:
+        return self._source(name).names
 
     def _source(self, name: str) -> Source:
         if name not in self._sources:

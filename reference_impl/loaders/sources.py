@@ -114,7 +114,7 @@ class CocoFile:
 
     def record(self, row: int) -> dict[str, Any]:
         image = _parsed(self._images[row])
-        if not image.get("file_name"):
+        if not isinstance(image.get("file_name"), str):
             raise CocoError(f"{self._path}: the image {image['id']!r} has no file_name")
         return {
             "file_name": os.path.join(self._root, image["file_name"]),  # noqa: PTH118 - or a URL
