@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from pipecert.harness.checks import brief
 from pipecert.harness.coco.building import Coco
@@ -45,7 +46,10 @@ def expected_factors(case: WeightsCase, traits: Traits, crowds: bool = True) -> 
 
 def hook_factors(run: Run, case: WeightsCase) -> list[float]:
     """The hook's factors for a copy of the case: one finite number, not below 0, per image."""
-    returned = run.call("repeat_factors", **copy_of(case).arguments())
+    return read_factors(run, case, run.call("repeat_factors", **copy_of(case).arguments()))
+
+
+def read_factors(run: Run, case: WeightsCase, returned: Any) -> list[float]:
     images = sum(len(coco["images"]) for coco in case.datasets)
     if isinstance(returned, Iterator):
         with run.inside("repeat_factors"):

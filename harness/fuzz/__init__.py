@@ -1,0 +1,1 @@
+"""`pipecert fuzz`: search category configurations, guided by the coverage of a team's code."""

@@ -1,0 +1,193 @@
+"""One run of the fuzzer: start the jobs, examine what they suspect, and stop them all."""
+
+from __future__ import annotations
+
+import math
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipecert.harness.certification import Certification
+from pipecert.harness.errors import UsageError
+from pipecert.harness.fuzz.assembling import Assembler
+from pipecert.harness.fuzz.corpus import Corpus
+from pipecert.harness.fuzz.jobs import Job
+from pipecert.harness.fuzz.plan import Plan, Tally
+from pipecert.harness.fuzz.recipes import HOOK_OF, Call, Dataset, Label, Mark, Recipe, Suite
+from pipecert.harness.fuzz.starts import start_recipes
+from pipecert.harness.fuzz.symptoms import screen
+from pipecert.harness.fuzz.triage import Group, Triage
+from pipecert.harness.host import Host
+from pipecert.harness.options import Options
+from pipecert.harness.saved_cases import read_cases
+from pipecert.harness.training_config import TrainingConfig
+from pipecert.harness.worker import Worker, WorkerLost
+
+_POLL_SECONDS = 0.05
+_SECONDS_AFTER_A_STOP = 3.0
+_PLAINEST = Call([Dataset([Label(1, "cat")], [1], [Mark(1, 0, 0)])], ["cat"])
+
+
+@dataclass(frozen=True)
+class Request:
+    """What was asked for. `seconds` and `most`, a number of configurations, may be infinite."""
+
+    options: Options
+    configs: Sequence[TrainingConfig]
+    corpus: Corpus
+    seconds: float
+    most: float
+    jobs: int
+    guided: bool
+
+
+class Campaign(ExitStack):
+    """Entering finds whatever makes the run unusable. Leaving ends every process that it began."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        self.request = request
+        self.tallies: list[Tally] = []
+        self.activity = ""
+        self._jobs: list[Job] = []
+        self._began, self._ended = time.monotonic(), math.inf
+        self._until = math.inf
+
+    def prepare(self) -> None:
+        options = self.request.options
+        scope = tuple(s for s in HOOK_OF if options.suites is None or s in options.suites)
+        if not scope:
+            raise UsageError(f"only {', '.join(HOOK_OF)} can be fuzzed, and none is in the scope")
+        files = [file for config in self.request.configs for file in config.files.values()]
+        paths = tuple(dict.fromkeys(path.absolute() for path in (*options.data, *files)))
+        self._options = replace(options, suites=scope, data=paths, baseline=None)
+        self._certifier = self.enter_context(Certification(self._options))
+        shape = self._certifier.shape
+        present = [suite for suite in scope if shape.has(HOOK_OF[suite])]
+        self.suites = [suite for suite in present if HOOK_OF[suite] not in shape.unfinished]
+        self.unfinished = [HOOK_OF[suite] for suite in present if suite not in self.suites]
+        if not self.suites:
+            raise UsageError(
+                f"nothing can be fuzzed: {', '.join(self.unfinished)} is not filled in"
+            )
+        samples = dict(zip(paths, self._certifier.data, strict=True))
+        self.starts = start_recipes(self.suites, samples, self.request.configs)
+        self.header = self.enter_context(self.request.corpus.opened())
+        self.inputs_before = self.request.corpus.size
+        examiner = self.enter_context(Worker(self._options, self._certifier.data))
+        self.triage = Triage(self._certifier, examiner, [], 0)
+
+    @property
+    def seconds(self) -> float:
+        """How long the jobs have searched."""
+        return min(time.monotonic(), self._ended, self._until) - self._began
+
+    @property
+    def judged(self) -> int:
+        return sum(tally.judged for tally in self.tallies)
+
+    def returned(self, suite: Suite) -> int:
+        """For how many configurations this suite's hook gave a result that could be judged."""
+        return sum(tally.returned[list(HOOK_OF).index(suite)] for tally in self.tallies)
+
+    def run(self, announce: Callable[[Group], None]) -> None:
+        self._warm_up()
+        self._launch()
+        saved = read_cases(self._options.cases)
+        for check in self._certifier.checks:
+            for case in saved.get(check.id, ()) if check.suite in self.suites else ():
+                if group := self.triage.take_saved(check, case):
+                    announce(group)
+        while True:
+            is_done = all([job.is_done() for job in self._jobs])  # noqa: C419 - each may raise
+            if is_done:
+                self._ended = time.monotonic()
+            self._examine_suspects(announce)
+            if is_done:
+                return
+            time.sleep(_POLL_SECONDS)
+
+    def wind_up(self, announce: Callable[[Group], None]) -> None:
+        """After an interrupt, save what can be had quickly. The rest waits for the next run."""
+        self._ended = min(self._ended, time.monotonic())
+        for job in self._jobs:
+            job.close()
+        until = time.monotonic() + _SECONDS_AFTER_A_STOP
+        for path, suspect in self.request.corpus.suspects():
+            left = until - time.monotonic()
+            if left > 0 and suspect.symptom.topic != "hang" and suspect.recipe.suite in self.suites:
+                is_new = not self.triage.has_met(suspect.symptom)
+                if is_new and (group := self.triage.take(suspect, left)):
+                    announce(group)
+                if is_new:
+                    path.unlink()
+
+    def _warm_up(self) -> None:
+        self.activity = "first calls"
+        recipes = [Recipe(suite, [_PLAINEST]) for suite in self.suites]
+        try:
+            self.triage.modules, self.triage.usual_call_seconds = self._certifier.call(
+                _first_calls, recipes
+            )
+        except WorkerLost:
+            pass  # The search meets it again at once.
+        finally:
+            self._certifier.close()
+        self.activity = ""
+
+    def _launch(self) -> None:
+        request = self.request
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="pipecert")))
+        self.header.runs += 1
+        request.corpus.write(self.header)
+        self._began = time.monotonic()
+        self._until = self._began + request.seconds
+        for number in range(request.jobs):
+            most = request.most
+            plan = Plan(
+                self.suites,
+                self.starts,
+                request.corpus,
+                self.triage.modules,
+                request.guided,
+                f"{self._options.seed}/{self.header.runs}/{number}",
+                self._until,
+                (most + number) // request.jobs if math.isfinite(most) else most,
+                folder / str(number),
+            )
+            self.tallies.append(Tally.at(plan.tally_file))
+            self.tallies[-1].patience = self.triage.patience
+            self._jobs.append(self.enter_context(Job(self._options, self._certifier.data, plan)))
+            self._jobs[-1].launch()
+
+    def _examine_suspects(self, announce: Callable[[Group], None]) -> None:
+        for path, suspect in self.request.corpus.suspects():
+            if suspect.recipe.suite not in self.suites:
+                continue
+            # Once the time is up, only new symptoms are worth the wait.
+            if time.monotonic() < self._until or not self.triage.has_met(suspect.symptom):
+                is_hang = suspect.symptom.topic == "hang"
+                self.activity = "examining a slow call" if is_hang else "shrinking"
+                group = self.triage.take(suspect, self._options.shrink_seconds)
+                self.activity = ""
+                if group:
+                    announce(group)
+            path.unlink()
+            for tally in self.tallies:
+                tally.patience = self.triage.patience
+
+
+def _first_calls(host: Host, recipes: list[Recipe]) -> tuple[list[str], float]:
+    """The modules that the hooks import on first use, and how long a call takes after that."""
+    cases = list(map(Assembler(host.pipeline.shape).case, recipes))
+    before, seconds = set(sys.modules), []
+    for case in cases:
+        screen(host, case)
+        started = time.perf_counter()
+        screen(host, case)
+        seconds.append(time.perf_counter() - started)
+    return [name for name in list(sys.modules) if name not in before], max(seconds)

@@ -1,0 +1,139 @@
+"""Turn a suspect into the smallest case that fails in a process where nothing has run before."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipecert.harness.fuzz.assembling import Assembler, Configuration, Series
+from pipecert.harness.fuzz.corpus import Suspect
+from pipecert.harness.fuzz.recipes import Recipe
+from pipecert.harness.fuzz.sandbox import Sandbox, preload
+from pipecert.harness.fuzz.shrinking import shrink
+from pipecert.harness.fuzz.symptoms import Outcome, Symptom, calls_alone
+from pipecert.harness.host import Host
+
+_HISTORY_LENGTHS = (1, 4, 32, 256, None)
+_TRIES = 3  # For code that is wrong only now and then.
+_MOST_ALONE = 20
+
+# The files that the import left in this process's scratch folder.
+_after_import: set[Path] = set()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A shrunk case, what it does in a new process, and the case as it was before."""
+
+    symptom: Symptom
+    case: Configuration
+    outcome: Outcome
+    unshrunk: Configuration
+    shrink_seconds: float
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`patience` is the time limit of one call, and `seconds` that of shrinking."""
+
+    modules: list[str]
+    patience: float
+    seconds: float
+
+
+def examine(host: Host, suspect: Suspect, effort: Effort) -> Finding | None:
+    """None if the suspect does not go wrong again, alone or after the calls that preceded it."""
+    examination = _Examination(host, effort)
+    for case in _candidates(Assembler(host.pipeline.shape, host.data), suspect):
+        outcome = examination.afresh(case)
+        if symptom := _like(suspect.symptom, outcome, any_kind=isinstance(case, Series)):
+            return examination.finding(symptom, case)
+    return None
+
+
+def examine_saved(host: Host, case: Configuration, effort: Effort) -> Outcome:
+    return _Examination(host, effort).afresh(case)
+
+
+def _candidates(assembler: Assembler, suspect: Suspect) -> Iterator[Configuration]:
+    yield assembler.case(suspect.recipe)
+    suite, calls = suspect.recipe.suite, suspect.recipe.calls
+    for length in _HISTORY_LENGTHS if suspect.earlier else ():
+        earlier = suspect.earlier[-length:] if length else suspect.earlier
+        yield assembler.series(Recipe(suite, [*earlier, *calls]))
+        if len(earlier) == len(suspect.earlier):
+            break
+    yield from [assembler.case(suspect.recipe)] * (_TRIES - 1)
+
+
+def _like(wanted: Symptom, outcome: Outcome, *, any_kind: bool = False) -> Symptom | None:
+    alike = [each for each in outcome.symptoms if any_kind or each.topic == wanted.topic]
+    return wanted if wanted in alike else next(iter(alike), None)
+
+
+class _Examination:
+    def __init__(self, host: Host, effort: Effort) -> None:
+        preload(host, effort.modules)
+        if not _after_import:
+            _after_import.update(host.scratch.rglob("*"))
+        self._host, self._effort = host, effort
+
+    def afresh(self, case: Configuration) -> Outcome:
+        """Run a case as a replay would: a cache folder made by the import is as it was then."""
+        for path in set(self._host.scratch.rglob("*")) - _after_import:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
+        with Sandbox(self._host, self._effort.patience) as sandbox:
+            return sandbox.outcome(case, traced=True)
+
+    def finding(self, symptom: Symptom, found: Configuration) -> Finding:
+        started = time.monotonic()
+        # Each step towards a smaller hang has to wait for it.
+        until = started + self._effort.seconds * (2 if symptom.topic == "hang" else 1)
+        case = found
+        if isinstance(case, Series):
+            symptom, found, case = self._shrink_series(symptom, case, until)
+        if not isinstance(case, Series):
+            case = self._shrink_single(symptom, case, until)
+        seconds = time.monotonic() - started
+        return Finding(symptom, case, self.afresh(case), found, seconds)
+
+    def _shrink_single(self, symptom: Symptom, case: Configuration, until: float) -> Configuration:
+        """One process serves all attempts, unless its state turns out to have misled them."""
+        shape = self._host.pipeline.shape
+        with Sandbox(self._host, self._effort.patience) as sandbox:
+            small = shrink(case, shape, lambda c: symptom in sandbox.outcome(c).symptoms, until)
+        if small is case or symptom in self.afresh(small).symptoms:
+            return small
+        return shrink(case, shape, lambda c: symptom in self.afresh(c).symptoms, until)
+
+    def _shrink_series(
+        self, symptom: Symptom, found: Series, until: float
+    ) -> tuple[Symptom, Configuration, Configuration]:
+        """The symptom, its first case and its smallest. A call that is wrong alone replaces it."""
+
+        def fails(variant: Configuration) -> bool:
+            assert isinstance(variant, Series)
+            if symptom not in self.afresh(variant).symptoms:
+                return False
+            return not (is_judged and self.afresh(calls_alone(variant)[-1]).is_wrong)
+
+        is_judged = symptom.topic == "calls"
+        if is_judged and (alone := self._wrong_alone(calls_alone(found)[-1:])):
+            return alone
+        case = shrink(found, self._host.pipeline.shape, fails, until)
+        assert isinstance(case, Series)
+        return self._wrong_alone(calls_alone(case)[-_MOST_ALONE:]) or (symptom, found, case)
+
+    def _wrong_alone(
+        self, calls: Sequence[Configuration]
+    ) -> tuple[Symptom, Configuration, Configuration] | None:
+        for call in calls:
+            if (outcome := self.afresh(call)).is_wrong:
+                return outcome.symptoms[0], call, call
+        return None

@@ -1,0 +1,146 @@
+"""The names and numbers that the fuzzer tries: usual ones, and those in the team's own code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+from random import Random
+from typing import Any, TypeVar
+
+from pipecert.harness.coco.building import NAME_DRAWS
+from pipecert.harness.coco.weight_inputs import THRESHOLDS, WEIGHTS
+
+T = TypeVar("T")
+
+# Beyond this, the sum of several datasets' ids would not fit in 64 bits.
+LARGEST_ID = 2**53 + 2**20
+_LONGEST_NAME = 80
+_MOST_ITEMS = 200
+_MOST_PER_COMPARISON = 6
+_LEAST_WEIGHT, _MOST_WEIGHT = 0.1, 100.0
+
+_NAMES = (
+    *("background", "__background__", "ignore", "other", "unknown", "None", "null", "nan", "0"),
+    *("10", "2", "1.0", "-1", "a,b", "a:b", "a.b", "a|b", "a_b", "a-b", "it's", '"q"', "a\\b"),
+    *("{}", "%s", "[x]", "(x)", "a*", "a+", "..", " cat", "CAT", "cafe\u0301", "straße", "🐈"),
+)
+_NUMBERS = (0, 1, 2, 9, 10, 80, 91, 100, 127, 255, 1000, 2**15, 2**16, 2**24, 2**31, 2**32, 2**53)
+_JOINTS = ("", "_", " ", "-", ",", "/", ".", ":")
+# Every pipeline spells these out, and none of them is about a class.
+_COCO_KEYS = {
+    *("id", "name", "images", "annotations", "categories", "image_id", "category_id", "bbox"),
+    *("file_name", "width", "height", "iscrowd", "segmentation", "area", "info", "licenses"),
+}
+
+
+class Values:
+    """Draws from `random`, and learns from constants and comparisons as the code runs."""
+
+    def __init__(self, random: Random) -> None:
+        self.random = random
+        self._known: set[tuple[type, object]] = set()
+        self._constants: dict[type, list[Any]] = {str: [], int: [], float: []}
+        self._operands: dict[type, dict[int, list[Any]]] = {str: {}, int: {}, float: {}}
+
+    def pick(self, items: list[T] | tuple[T, ...]) -> T:
+        return items[int(self.random.random() * len(items))]
+
+    def below(self, limit: int) -> int:
+        return int(self.random.random() * limit)
+
+    def chance(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def learn(self, value: object, depth: int = 3) -> None:
+        """Take in a constant, or those within a container."""
+        if _is_usable(value) and (type(value), value) not in self._known:
+            self._known.add((type(value), value))
+            self._constants[type(value)].append(value)
+        if depth:
+            for item in _items(value):
+                self.learn(item, depth - 1)
+
+    def learn_comparison(self, site: int, left: object, right: object) -> None:
+        """Remember the last few values that were compared at one place in the code."""
+        for value in (left, right):
+            if type(value) in self._operands and _is_usable(value):
+                recent = self._operands[type(value)].setdefault(site, [])
+                if value in recent:
+                    recent.remove(value)
+                recent.append(value)
+                del recent[:-_MOST_PER_COMPARISON]
+
+    def _hint(self, kind: type[T], usual: tuple[T, ...]) -> T:
+        constants: list[T] = self._constants[kind]
+        sites: list[list[T]] = list(self._operands[kind].values())
+        if sites and self.chance(0.3):
+            return self.pick(self.pick(sites))
+        return self.pick(constants if constants and self.chance(0.7) else usual)
+
+    def name(self) -> str:
+        return self.pick(NAME_DRAWS) if self.chance(0.6) else self._hint(str, _NAMES)
+
+    def name_near(self, name: str) -> str:
+        """A name that sloppy matching takes for `name`, or that holds one of the code's texts."""
+        other, joint = self._hint(str, _NAMES), self.pick(_JOINTS)
+        length = self.number() % _LONGEST_NAME
+        near = (
+            *(other, other, name + other, other + name, name + joint + other, other + joint + name),
+            *(name.upper(), name.title(), other.upper(), f"{name} ", f"{name}s", name[:-1]),
+            *(name.replace(" ", "_"), (name * length)[:length], f"{other}{self.number()}"),
+            *(str(self.number()), name + joint + self.pick(NAME_DRAWS)),
+        )
+        chosen = self.pick(near)
+        return chosen if _is_usable(chosen) else name
+
+    def number(self) -> int:
+        """An id or a count: mostly one that the code knows, or its neighbour."""
+        if self.chance(0.15):
+            return self.below(2 ** (1 + self.below(12)))
+        hint = self._hint(int, _NUMBERS)
+        near = self.pick((hint, hint, hint, hint + 1, hint + 1, hint - 1, 2 * hint, hint + 2))
+        return min(max(near, 0), LARGEST_ID)
+
+    def count(self, most: int) -> int:
+        number = self.number()
+        return number if 1 <= number <= most else 1 + self.below(min(most, 12))
+
+    def threshold(self) -> float:
+        amount = self._amount(THRESHOLDS)
+        return amount if amount <= 1 else round(self.random.random(), 3)
+
+    def weight(self) -> float:
+        amount = self._amount(WEIGHTS)
+        return amount if not amount or _LEAST_WEIGHT <= amount <= _MOST_WEIGHT else 1.0
+
+    def _amount(self, usual: tuple[float, ...]) -> float:
+        if self.chance(0.4):
+            return self.pick(usual)
+        amount = self._hint(float, usual) if self.chance(0.7) else float(self.number())
+        return amount if self.chance(0.6) else round(amount * self.pick((0.5, 0.9, 1.1, 2)), 6)
+
+
+def _is_usable(value: Any) -> bool:
+    if type(value) is str:
+        is_name = 0 < len(value) <= _LONGEST_NAME and value.isprintable() and not value.isspace()
+        return is_name and value not in _COCO_KEYS
+    return type(value) in (int, float) and 0 <= value <= LARGEST_ID
+
+
+def _items(value: Any) -> Iterable[object]:
+    """Only built-in containers are opened, since iterating any other runs the team's code."""
+    if type(value) in (tuple, list):
+        return islice(value, _MOST_ITEMS)
+    if isinstance(value, dict):
+        return islice(dict.items(value), _MOST_ITEMS)
+    if type(value) in (set, frozenset):
+        # A set's order differs between processes, and a seed has to give the same search.
+        return sorted(filter(_is_usable, value), key=repr)[:_MOST_ITEMS]
+    if isinstance(value, range):
+        return value.start, value.stop
+    if isinstance(value, re.Pattern):
+        return (value.pattern,)
+    if type(value) is str and len(value) <= _LONGEST_NAME and re.search(r"[|^$\\]", value):
+        return re.findall(r"[\w -]{2,}", re.sub(r"\\.", "|", value))  # The words of a pattern.
+    return ()
