@@ -14,6 +14,7 @@ from pathlib import Path
 from benchmarks.measuring import Cost, measure, print_table
 
 KEEP = [f"class_{id_}" for id_ in range(1, 11)]
+SLOW_SECONDS = 20  # A way that takes longer runs once.
 
 
 def stdlib_filter(source: str, output: str) -> int:
@@ -93,13 +94,16 @@ def cost_of(way, *sources: Path) -> Cost:
 
 
 def compare(title: str, ways: list, *sources: Path, rounds: int = 1) -> Cost:
-    """Print each way's best round, and its CPU time as a multiple of the first's."""
+    """Print each way's median round, and its CPU time as a multiple of the first's."""
     runs = {name: [] for name, _ in ways}
     for _ in range(rounds):
         shutil.rmtree(sources[0].with_name("cache"), ignore_errors=True)
         for name, way in ways:
-            runs[name].append(cost_of(way, *sources))
-    costs = [(name, min(run, key=lambda cost: cost.cpu)) for name, run in runs.items()]
+            if not runs[name] or runs[name][0].cpu < SLOW_SECONDS:
+                runs[name].append(cost_of(way, *sources))
+    costs = [
+        (name, sorted(run, key=lambda cost: cost.cpu)[len(run) // 2]) for name, run in runs.items()
+    ]
     ours = costs[0][1]
     if len({cost.output.strip() for _, cost in costs} - {"None"}) > 1:
         sys.exit(f"the ways disagree: {costs}")
@@ -122,7 +126,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="size relative to train2017")
     parser.add_argument("--ten-times", action="store_true", help="also run at ten times the size")
-    parser.add_argument("--rounds", type=int, default=1, help="take the best of so many")
+    parser.add_argument("--rounds", type=int, default=3, help="take the median of so many")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         first, second = (make(Path(folder, f"{seed}.json"), args.scale, seed) for seed in (0, 1))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -10,19 +11,25 @@ from msgspec import UNSET
 
 from pipecert.reference_impl.coco.geometry import area_of
 from pipecert.reference_impl.coco.ids import all_ints, canonical_id
-from pipecert.reference_impl.coco.records import Record, as_dicts, boxes_hold_text
+from pipecert.reference_impl.coco.records import Record, as_dicts, boxes_hold_text, is_usual
 
 _CROWD_WORDS = {"": 0, "0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
+# Spelt out for the fields of every annotation, since Python then reads the slot directly.
+_COLUMNS: dict[str, Callable[[list[Record]], list[Any]]] = {
+    "id": lambda batch: [record.id for record in batch],
+    "image_id": lambda batch: [record.image_id for record in batch],
+    "category_id": lambda batch: [record.category_id for record in batch],
+}
 
 
 def column(batch: list[Record], field: str) -> list[Any]:
-    return list(map(attrgetter(field), batch))
+    return _COLUMNS[field](batch) if field in _COLUMNS else list(map(attrgetter(field), batch))
 
 
 def id_column(batch: list[Record], field: str) -> list[Any]:
     """Make a field of ids canonical and return it, with None for each that is no id."""
     ids = column(batch, field)
-    if not all_ints(ids):
+    if not (is_usual(batch, field) or all_ints(ids)):
         ids = list(map(canonical_id, ids))
         for record, id_ in zip(batch, ids, strict=True):
             if id_ is not None:
@@ -55,10 +62,12 @@ def file_name_of(image: dict[str, Any]) -> str | None:
 
 def repair_images(batch: list[Record]) -> None:
     for field in ("width", "height"):
-        if not all_ints(column(batch, field)):
+        if not is_usual(batch, field):
             for image in batch:
                 if (number := pixels(getattr(image, field))) is not None:
                     setattr(image, field, number)
+    if is_usual(batch, "file_name"):
+        return
     nameless = [image for image in batch if image.file_name is UNSET]
     for image, fields in zip(nameless, as_dicts(nameless), strict=True):
         if (name := file_name_of(fields)) is not None:
@@ -67,7 +76,7 @@ def repair_images(batch: list[Record]) -> None:
 
 def repair_annotations(batch: list[Record]) -> Record | None:
     """Give each an `iscrowd` of 0 or 1 and an `area`. Return one whose flag makes no sense."""
-    flags = column(batch, "iscrowd")
+    flags = [] if is_usual(batch, "iscrowd") else column(batch, "iscrowd")
     if not (all_ints(flags) and set(flags) <= {0, 1}):
         for annotation, flag in zip(batch, map(crowd_flag, flags), strict=True):
             if flag is None:
@@ -77,7 +86,7 @@ def repair_annotations(batch: list[Record]) -> Record | None:
         for annotation, fields in zip(batch, as_dicts(batch), strict=True):
             for field in fields.keys() & {"bbox", "segmentation", "keypoints"}:
                 setattr(annotation, field, _as_numbers(fields[field], levels=2))
-    if not set(map(type, column(batch, "area"))) <= {int, float}:
+    if not is_usual(batch, "area"):
         lacking = [annotation for annotation in batch if type(annotation.area) not in (int, float)]
         for annotation, fields in zip(lacking, as_dicts(lacking), strict=True):
             annotation.area = _spelt_number(annotation.area) or area_of(fields)

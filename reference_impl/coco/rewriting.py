@@ -13,7 +13,7 @@ from pipecert.reference_impl.coco.dataset import Dataset
 from pipecert.reference_impl.coco.errors import CocoError
 from pipecert.reference_impl.coco.ids import Id, IdLedger, all_ints
 from pipecert.reference_impl.coco.reader import CocoReader, Progress, Span
-from pipecert.reference_impl.coco.records import Record, dump, encode
+from pipecert.reference_impl.coco.records import Record, dump, encode, is_usual
 from pipecert.reference_impl.coco.repairs import column, id_column
 from pipecert.reference_impl.coco.scanner import CHUNK_BYTES
 from pipecert.reference_impl.coco.summary import OutputClass, Summary
@@ -170,7 +170,7 @@ class _Writer:
         ledger, has_zero = IdLedger(), False
         for batch in self._annotations():
             ids = id_column(batch, "id")
-            if not all_ints(ids):
+            if not (is_usual(batch, "id") or all_ints(ids)):
                 raise _UnusableIds("some had no id, or one that is not a number")
             ledger.add(ids)
             has_zero = has_zero or 0 in ids

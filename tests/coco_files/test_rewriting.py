@@ -101,6 +101,17 @@ def test_ids_of_any_kind_keep_their_meaning_and_can_be_sorted(filtered, spell):
     assert {type(annotation["id"]) for annotation in result["annotations"]} == {int}
 
 
+@pytest.mark.parametrize(
+    "odd",
+    [{"id": "601"}, {"image_id": 7.0}, {"iscrowd": False}, {"iscrowd": None}, {"area": "22.0"}],
+)
+def test_one_odd_record_among_ordinary_ones_is_repaired(filtered, odd):
+    coco = repeated(pets(), 300)
+    clean = json.dumps(filtered(coco), sort_keys=True)
+    coco["annotations"][600] |= odd
+    assert json.dumps(filtered(coco), sort_keys=True) == clean
+
+
 def test_missing_parts_get_their_defaults(filtered):
     assert {a["iscrowd"] for a in filtered(without("iscrowd", pets()))["annotations"]} == {0}
     assert filtered({"images": pets()["images"]})["annotations"] == []
