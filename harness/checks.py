@@ -44,6 +44,10 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
         """Whether a saved case is still a valid input for a pipeline of this shape."""
         return True
 
+    def excuses(self) -> list[str]:
+        """The traits that each allow a hook to raise on this input."""
+        return []
+
 
 def brief(value: object, most: int = 200) -> str:
     """`value` as text of limited length."""

@@ -41,7 +41,9 @@ class HookError(Violation):
     def __init__(self, hook: str, error: BaseException) -> None:
         kind = type(error).__name__
         if isinstance(error, Exception) and not is_test_outcome(error):
-            message = f"{hook} raised {kind}: {error}"
+            message = f"{hook} raised {kind}: {error}".rstrip(": ")
+            if (root := root_cause(error)) is not error and str(root) not in message:
+                message += f"\nbecause of {type(root).__name__}: {root}"
             cause = f"{hook} does not handle this valid input ({kind})."
         else:
             message = f"{hook} tried to end the check with {kind}: {error}"
@@ -62,6 +64,14 @@ class Inconclusive(Exception):
 
 class NotApplicable(Exception):
     """What the hook returned lacks the optional feature that this check is about."""
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The start of a chain of `raise ... from`, which is often all that names the problem."""
+    chain = [error]
+    while (cause := chain[-1].__cause__) is not None and cause not in chain:
+        chain.append(cause)
+    return chain[-1]
 
 
 def is_test_outcome(error: BaseException) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import hypothesis
 import msgspec
 from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis.errors import Flaky, Unsatisfiable
 
 from pipecert.harness import global_rng, libraries
 from pipecert.harness.checks import Case, Check, brief
@@ -36,9 +37,14 @@ class _Stop(BaseException):
 
 
 class Trial:
-    """Runs cases of one check, and keeps count and the smallest failure."""
+    """Runs cases of one check, and keeps count and the smallest failure.
 
-    def __init__(self, host: Host, check: Check, planned: int = 1) -> None:
+    A case on which a hook raises is set aside if a trait allows that, or with `past_exceptions`.
+    """
+
+    def __init__(
+        self, host: Host, check: Check, planned: int = 1, *, past_exceptions: bool = False
+    ) -> None:
         self.host = host
         self.check = check
         self.passed = 0
@@ -47,6 +53,8 @@ class Trial:
         self.warnings: dict[str, None] = {}
         self.unrunnable: tuple[str, bool] | None = None
         self._alpha = SLOT_ALPHA / max(planned, 1) if check.statistical else None
+        self._past_exceptions = past_exceptions
+        self._set_aside = 0
         self._smallest = math.inf
         self._shrink_until = math.inf
         self._started = time.perf_counter()
@@ -72,6 +80,9 @@ class Trial:
             if absent := absent_library(error):
                 self.unrunnable = absent, True
                 return False
+            if isinstance(error, HookError) and self._may_raise(case, error):
+                self._set_aside += 1
+                return False
             self._record(error, case, encoded)
             return True
         else:
@@ -80,6 +91,11 @@ class Trial:
         finally:
             run.close()
         return False
+
+    def _may_raise(self, case: Case, error: HookError) -> bool:
+        traits = self.host.pipeline.shape.traits
+        is_excused = error.is_rejection and any(getattr(traits, name) for name in case.excuses())
+        return is_excused or self._past_exceptions
 
     def _record(self, error: Exception, case: Case, encoded: bytes) -> None:
         if self.failure is None:
@@ -106,6 +122,9 @@ class Trial:
                     case = variant
                     break
             else:
+                # Whatever is left in the smallest input is needed, so its trait would help.
+                if self.failure and self.failure.kind == "exception" and case.excuses():
+                    self.failure.trait = f"{case.excuses()[0]}=True"
                 return
 
     def search(self, examples: int) -> None:
@@ -117,14 +136,16 @@ class Trial:
         @explicit_settings(examples)
         @hypothesis.given(self.check.cases(self.host.pipeline.shape))
         def attempt(case: Case) -> None:
+            set_aside = self._set_aside
             failed = self.fails(case)
             if self.unrunnable or time.monotonic() >= self._shrink_until:
                 raise _Stop
             if failed:
                 raise _Falsified
+            hypothesis.assume(self._set_aside == set_aside)  # So that another is drawn for it.
 
         # A fault that depends on earlier calls looks flaky to Hypothesis; it is recorded already.
-        with contextlib.suppress(_Stop, _Falsified, hypothesis.errors.Flaky):
+        with contextlib.suppress(_Stop, _Falsified, Flaky, Unsatisfiable):
             attempt()
         if self.failure is not None:
             self.shrink(msgspec.convert(self.failure.case, self.check.case_type))
@@ -187,6 +208,12 @@ def run_check(host: Host, check_id: str, saved: Sequence[Any] = ()) -> CheckResu
             trial.fails(case)
     trial.search(drawn)
     trial.try_each(fixed)
+    if trial.failure is not None and trial.failure.kind == "exception":
+        # One crash at an edge would be all that any check of the hook says, and hide worse.
+        beyond = Trial(host, check, len(fixed), past_exceptions=True)
+        beyond.try_each(fixed)
+        if beyond.failure is not None and beyond.failure.kind == "rule":
+            trial.failure = beyond.failure
     return trial.result()
 
 

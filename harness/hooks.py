@@ -62,7 +62,7 @@ _DECLARED = (
         "merge_datasets",
         "merge",
         "datasets! [whitelists] [category_maps]",
-        "One COCO dict, with the class names that the trainer would read.",
+        "One COCO dict, or a dict of detectron2 `records` and their `thing_classes`.",
         feeds=_MODELS,
     ),
     Hook(

@@ -14,6 +14,8 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "merge_key": ("name", "id"),
     "shared_label_space": (True, False),
     "drops_empty_images": (False, True),
+    "refuses_empty_datasets": (False, True),
+    "refuses_repeated_names": (False, True),
     "ranks_share_files": (False, True),
     "frequency_scope": ("dataset", "pooled"),
     "sampler_seeding": ("seed", "global_same", "global_per_rank"),
@@ -65,6 +67,8 @@ class Traits:
     merge_key: Literal["name", "id"] = "name"
     shared_label_space: bool = True
     drops_empty_images: bool = False
+    refuses_empty_datasets: bool = False
+    refuses_repeated_names: bool = False
     ranks_share_files: bool = False
     frequency_scope: Literal["dataset", "pooled"] = "dataset"
     sampler_seeding: Literal["seed", "global_same", "global_per_rank"] = "seed"

@@ -50,6 +50,17 @@ def _validate(datasets: list[Coco]) -> None:
         raise ValueError("it has no image")
 
 
+def excuses_for(datasets: Sequence[Coco]) -> list[str]:
+    """What these datasets hold that correct code may reject on purpose, by its trait."""
+    held = {
+        "refuses_empty_datasets": any(not coco["images"] for coco in datasets),
+        "refuses_repeated_names": any(
+            len(class_keys(coco, "name")) < len(coco["categories"]) for coco in datasets
+        ),
+    }
+    return [trait for trait, is_held in held.items() if is_held]
+
+
 def _validate_each(calls: Sequence[Case]) -> None:
     if not calls:
         raise ValueError("it has no call")
@@ -127,6 +138,9 @@ class MergeCase(Case):
                 return False
         return _has_images(self.datasets)
 
+    def excuses(self) -> list[str]:
+        return excuses_for(self.datasets)
+
     def smaller(self) -> Iterator[Self]:
         merge_key = "name" if self.is_well_formed("name") else "id"
         return (case for case in self._variants() if case.is_well_formed(merge_key))
@@ -164,6 +178,9 @@ class MergeCalls(Case):
     def fits(self, shape: Shape) -> bool:
         return all(call.fits(shape) for call in self.calls)
 
+    def excuses(self) -> list[str]:
+        return excuses_for([coco for call in self.calls for coco in call.datasets])
+
     def smaller(self) -> Iterator[Self]:
         for calls in chain(shorter(self.calls, 1), each_varied(self.calls, MergeCase.smaller)):
             yield replace(self, calls=calls)
@@ -192,6 +209,9 @@ class FilterCase(Case):
     def validate(self) -> None:
         for source in self.sources or [{}]:
             _validate([source])
+
+    def excuses(self) -> list[str]:
+        return excuses_for(self.sources)
 
     def smaller(self) -> Iterator[Self]:
         yield from (replace(self, sources=sources) for sources in shorter(self.sources, 1))
@@ -231,6 +251,9 @@ class FilterCalls(Case):
 
     def validate(self) -> None:
         _validate_each(self.calls)
+
+    def excuses(self) -> list[str]:
+        return excuses_for([call.source for call in self.calls])
 
     def smaller(self) -> Iterator[Self]:
         yield from map(type(self), shorter(self.calls, 1))
@@ -281,6 +304,9 @@ class WeightsCase(Case):
     def is_well_formed(self) -> bool:
         return _has_images([c for c, w in zip(self.datasets, self.weights, strict=True) if w])
 
+    def excuses(self) -> list[str]:
+        return excuses_for(self.datasets)
+
     def smaller(self) -> Iterator[Self]:
         return (case for case in self._variants() if case.is_well_formed)
 
@@ -315,6 +341,9 @@ class WeightsCalls(Case):
 
     def fits(self, shape: Shape) -> bool:
         return all(call.fits(shape) for call in self.calls)
+
+    def excuses(self) -> list[str]:
+        return excuses_for([coco for call in self.calls for coco in call.datasets])
 
     def smaller(self) -> Iterator[Self]:
         for calls in chain(shorter(self.calls, 1), each_varied(self.calls, WeightsCase.smaller)):

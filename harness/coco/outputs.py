@@ -26,6 +26,8 @@ _NEEDED = {
 }
 _RECORD = {"images": "image", "annotations": "annotation", "categories": "class"}
 _WRONG_FORM = "the result is not a COCO instances dataset."
+_WRONG_RECORDS = "`records` must be detectron2 dataset dicts, with `thing_classes` beside them."
+_XYXY_ABS = 0  # detectron2's BoxMode
 
 
 def copy_of(data: T) -> T:
@@ -84,7 +86,39 @@ def read_file(path: Path) -> Coco:
 
 def read_result(result: object) -> Coco:
     """A detached copy of a merge, with arrays and tensors as lists and numbers."""
-    return _checked(_plain(result))
+    plain = _plain(result)
+    is_records = isinstance(plain, dict) and "records" in plain and "images" not in plain
+    return _checked(_from_records(plain) if is_records else plain)
+
+
+def _from_records(result: dict[str, Any]) -> Coco:
+    """detectron2's dataset dicts as COCO data. Training reads no ids, so they are made up."""
+    try:
+        categories = [{"id": k, "name": name} for k, name in enumerate(result["thing_classes"])]
+        images, annotations = [], []
+        for number, record in enumerate(result["records"], 1):
+            images.append({"id": number, **{key: record[key] for key in _NEEDED["images"][1:]}})
+            for each in record.get("annotations", ()):
+                ids = {"id": len(annotations) + 1, "image_id": number}
+                annotations.append(_from_instance(each) | ids)
+    except KeyError as missing:
+        raise Violation(f"the result lacks the key {missing}", cause=_WRONG_RECORDS) from None
+    coco = {"images": images, "annotations": annotations, "categories": categories}
+    return coco | {"class_lists": result.get("class_lists")}
+
+
+def _from_instance(instance: dict[str, Any]) -> dict[str, Any]:
+    x, y, width, height = instance["bbox"]
+    if instance["bbox_mode"] == _XYXY_ABS:
+        width, height = width - x, height - y
+    annotation = {"category_id": instance["category_id"], "iscrowd": instance.get("iscrowd", 0)}
+    annotation |= {"bbox": [x, y, width, height], "area": width * height}
+    if "segmentation" in instance:
+        annotation["segmentation"] = instance["segmentation"]
+    if points := instance.get("keypoints"):
+        # detectron2 moves COCO's pixel indices to the pixels' centres.
+        annotation["keypoints"] = [v if i % 3 == 2 else v - 0.5 for i, v in enumerate(points)]
+    return annotation
 
 
 def _plain(value: Any) -> Any:

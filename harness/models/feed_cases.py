@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pipecert.harness.checks import Case
 from pipecert.harness.coco.building import Coco, showcase, sketch, sketches
-from pipecert.harness.coco.cases import MergeCase
+from pipecert.harness.coco.cases import MergeCase, excuses_for
 from pipecert.harness.coco.merge_inputs import data_datasets
 from pipecert.harness.coco.shrinking import each_varied, smaller_datasets, with_images
 from pipecert.harness.coco.strategies import coco_dataset_lists
@@ -54,6 +54,9 @@ class FeedCase(Case):
 
     def fits(self, shape: Shape) -> bool:
         return (self.file_hook, self.mapping_hook) in _routes(shape)
+
+    def excuses(self) -> list[str]:
+        return excuses_for(self.datasets) if self.file_hook else []
 
     def smaller(self) -> Iterator[Self]:
         for index in range(len(self.datasets)):
