@@ -16,7 +16,7 @@ class Cost:
     output: str
 
 
-def measure(command: Sequence[str], *, expect: int = 0) -> Cost:
+def measure(command: Sequence[str], *, expect: int | None = 0) -> Cost:
     """Run `command`. CPU time covers the children that it waited for."""
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -24,7 +24,7 @@ def measure(command: Sequence[str], *, expect: int = 0) -> Cost:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != expect:
+    if expect not in (None, process.returncode):
         sys.exit(f"{' '.join(command)} exited with {process.returncode}\n{output}")
     peak_mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_mib, output)

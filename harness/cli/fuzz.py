@@ -48,6 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("pipeline", nargs="?", metavar="MODULE", help="by default, the configured")
     add("--for", dest="seconds", type=_duration, metavar="TIME", help="such as 5m; by default, 1m")
     add("--runs", type=_count, metavar="N", help="stop after this many configurations")
+    add("-x", "--exitfirst", action="store_true", help="stop at the first failure")
     add("--jobs", type=_count, metavar="N", help="by default, one for each core")
     add("--seed", metavar="N", help="a whole number, or 'random'")
     add("--data", action="append", metavar="PATH", help="start from a COCO file (repeatable)")
@@ -86,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
             signal.signal(number, signal.SIG_IGN)  # Nothing may cut the cleaning up short.
         lines, status = reporting.closing(campaign, interrupted=interrupted)
         screen.say("\n".join(lines))
-        return INTERRUPTED if interrupted and not reporting.failures(campaign) else status
+        return INTERRUPTED if interrupted and not campaign.failures else status
 
 
 def _request(args: argparse.Namespace) -> Request:
@@ -104,6 +105,7 @@ def _request(args: argparse.Namespace) -> Request:
         most=args.runs or math.inf,
         jobs=args.jobs or cores,
         guided=not args.unguided and sys.platform == "linux" and not libraries.absence("atheris"),
+        stops_at_first=args.exitfirst,
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -13,23 +12,21 @@ from pathlib import Path
 
 from pipecert.harness.certification import Certification
 from pipecert.harness.errors import UsageError
-from pipecert.harness.fuzz.assembling import Assembler
 from pipecert.harness.fuzz.corpus import Corpus
 from pipecert.harness.fuzz.jobs import Job
 from pipecert.harness.fuzz.plan import Plan, Tally
-from pipecert.harness.fuzz.recipes import HOOK_OF, Call, Dataset, Label, Mark, Recipe, Suite
+from pipecert.harness.fuzz.recipes import HOOK_OF, Suite
+from pipecert.harness.fuzz.sandbox import HousedWorker, quick_storage
 from pipecert.harness.fuzz.starts import start_recipes
-from pipecert.harness.fuzz.symptoms import screen
 from pipecert.harness.fuzz.triage import Group, Triage
-from pipecert.harness.host import Host
+from pipecert.harness.fuzz.warming import warm_up
 from pipecert.harness.options import Options
 from pipecert.harness.saved_cases import read_cases
 from pipecert.harness.training_config import TrainingConfig
-from pipecert.harness.worker import Worker, WorkerLost
+from pipecert.harness.worker import WorkerLost
 
 _POLL_SECONDS = 0.05
 _SECONDS_AFTER_A_STOP = 3.0
-_PLAINEST = Call([Dataset([Label(1, "cat")], [1], [Mark(1, 0, 0)])], ["cat"])
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,7 @@ class Request:
     most: float
     jobs: int
     guided: bool
+    stops_at_first: bool
 
 
 class Campaign(ExitStack):
@@ -78,8 +76,11 @@ class Campaign(ExitStack):
         self.starts = start_recipes(self.suites, samples, self.request.configs)
         self.header = self.enter_context(self.request.corpus.opened())
         self.inputs_before = self.request.corpus.size
-        examiner = self.enter_context(Worker(self._options, self._certifier.data))
-        self.triage = Triage(self._certifier, examiner, [], 0)
+        storage = quick_storage(self.request.jobs)
+        home = tempfile.TemporaryDirectory("", "pipecert", storage, ignore_cleanup_errors=True)
+        self._home = Path(self.enter_context(home))
+        examiner = self.enter_context(HousedWorker(self._options, self._certifier.data, self._home))
+        self.triage = Triage(self._certifier, examiner)
 
     @property
     def seconds(self) -> float:
@@ -89,6 +90,14 @@ class Campaign(ExitStack):
     @property
     def judged(self) -> int:
         return sum(tally.judged for tally in self.tallies)
+
+    @property
+    def failures(self) -> list[Group]:
+        return [group for group in self.triage.groups if not group.known_because]
+
+    @property
+    def _has_enough(self) -> bool:
+        return self.request.stops_at_first and bool(self.failures)
 
     def returned(self, suite: Suite) -> int:
         """For how many configurations this suite's hook gave a result that could be judged."""
@@ -102,7 +111,7 @@ class Campaign(ExitStack):
             for case in saved.get(check.id, ()) if check.suite in self.suites else ():
                 if group := self.triage.take_saved(check, case):
                     announce(group)
-        while True:
+        while not self._has_enough:
             is_done = all([job.is_done() for job in self._jobs])  # noqa: C419 - each may raise
             if is_done:
                 self._ended = time.monotonic()
@@ -128,11 +137,8 @@ class Campaign(ExitStack):
 
     def _warm_up(self) -> None:
         self.activity = "first calls"
-        recipes = [Recipe(suite, [_PLAINEST]) for suite in self.suites]
         try:
-            self.triage.modules, self.triage.usual_call_seconds = self._certifier.call(
-                _first_calls, recipes
-            )
+            self.triage.usual = self._certifier.call(warm_up, self.suites)
         except WorkerLost:
             pass  # The search meets it again at once.
         finally:
@@ -141,7 +147,6 @@ class Campaign(ExitStack):
 
     def _launch(self) -> None:
         request = self.request
-        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="pipecert")))
         self.header.runs += 1
         request.corpus.write(self.header)
         self._began = time.monotonic()
@@ -152,12 +157,12 @@ class Campaign(ExitStack):
                 self.suites,
                 self.starts,
                 request.corpus,
-                self.triage.modules,
+                self.triage.usual.modules,
                 request.guided,
                 f"{self._options.seed}/{self.header.runs}/{number}",
                 self._until,
                 (most + number) // request.jobs if math.isfinite(most) else most,
-                folder / str(number),
+                self._home / f"tally{number}",
             )
             self.tallies.append(Tally.at(plan.tally_file))
             self.tallies[-1].patience = self.triage.patience
@@ -166,7 +171,7 @@ class Campaign(ExitStack):
 
     def _examine_suspects(self, announce: Callable[[Group], None]) -> None:
         for path, suspect in self.request.corpus.suspects():
-            if suspect.recipe.suite not in self.suites:
+            if suspect.recipe.suite not in self.suites or self._has_enough:
                 continue
             # Once the time is up, only new symptoms are worth the wait.
             if time.monotonic() < self._until or not self.triage.has_met(suspect.symptom):
@@ -179,15 +184,3 @@ class Campaign(ExitStack):
             path.unlink()
             for tally in self.tallies:
                 tally.patience = self.triage.patience
-
-
-def _first_calls(host: Host, recipes: list[Recipe]) -> tuple[list[str], float]:
-    """The modules that the hooks import on first use, and how long a call takes after that."""
-    cases = list(map(Assembler(host.pipeline.shape).case, recipes))
-    before, seconds = set(sys.modules), []
-    for case in cases:
-        screen(host, case)
-        started = time.perf_counter()
-        screen(host, case)
-        seconds.append(time.perf_counter() - started)
-    return [name for name in list(sys.modules) if name not in before], max(seconds)

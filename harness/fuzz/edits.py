@@ -7,7 +7,7 @@ from typing import Any
 
 from pipecert.harness.coco.building import FORMS, PLACES
 from pipecert.harness.fuzz.recipes import Call, Dataset, Label, Mark, Suite
-from pipecert.harness.fuzz.values import LARGEST_ID, Values
+from pipecert.harness.fuzz.values import JOINTS, LARGEST_ID, LONGEST_NAME, Values
 
 MOST_RECORDS = 1300  # Of each kind in one dataset. LVIS has 1,203 classes.
 
@@ -50,6 +50,11 @@ def rename_class(values: Values, call: Call, dataset: Dataset) -> None:
     old, label.name = label.name, _some_name(values, call)
     if values.chance(0.5):
         call.keep = [label.name if name == old else name for name in call.keep]
+
+
+def swap_names(values: Values, _call: Call, dataset: Dataset) -> None:
+    first, second = values.pick(dataset.labels), values.pick(dataset.labels)
+    first.name, second.name = second.name, first.name
 
 
 def add_class(values: Values, call: Call, dataset: Dataset) -> None:
@@ -178,6 +183,11 @@ def change_keep(values: Values, call: Call, _dataset: Dataset) -> None:
     call.keep[place : place + values.below(2)] = [name]
 
 
+def join_keep(values: Values, call: Call, _dataset: Dataset) -> None:
+    """One name that reads like the whole list, to a cache that joins the names for its key."""
+    call.keep = [values.pick(JOINTS).join(call.keep[:3])[:LONGEST_NAME]]
+
+
 def reorder_keep(values: Values, call: Call, _dataset: Dataset) -> None:
     values.random.shuffle(call.keep)
     del call.keep[1 + values.below(2 * len(call.keep)) :]
@@ -200,11 +210,11 @@ _COMMON: list[Edit] = [
     *[rename_class, add_class, set_class_id] * 3,
     *[set_class_count, set_other_id, add_annotation, change_annotation, drop_records] * 2,
     *[drop_class, set_supercategory, renumber, shuffle, borrow_image],
-    *[set_image_count, set_annotation_count],
+    *[swap_names, swap_names, set_image_count, set_annotation_count],
 ]
 OWN_EDITS: dict[Suite, list[Edit]] = {
     "merge": [change_whitelist, change_map, change_map],
-    "filter": [change_keep, reorder_keep, change_file],
+    "filter": [change_keep, change_keep, reorder_keep, join_keep, change_file],
     "weights": [change_weight, change_weight, change_threshold],
 }
-EDITS = {suite: _COMMON + own * 4 for suite, own in OWN_EDITS.items()}
+EDITS = {suite: _COMMON + own * (12 // len(own)) for suite, own in OWN_EDITS.items()}

@@ -22,7 +22,8 @@ _BLIND_STEPS = 8
 _SIGNALS = ("segv", "bus", "abrt", "ill", "fpe", "int", "term", "xfsz", "usr1", "usr2")
 _FLAGS = (
     *(f"-handle_{name}=0" for name in _SIGNALS),
-    *("-timeout=0", "-rss_limit_mb=0", "-detect_leaks=0", "-verbosity=0", "-print_funcs=0"),
+    *("-rss_limit_mb=0", "-detect_leaks=0", "-verbosity=0", "-print_funcs=0"),
+    f"-timeout={10**8}",  # atheris takes 0 for no time at all, not for no limit.
     f"-max_len={LONGEST_RECIPE}",
 )
 

@@ -12,7 +12,7 @@ from pipecert.harness.fuzz.assembling import Assembler, Configuration, Series
 from pipecert.harness.fuzz.corpus import Suspect
 from pipecert.harness.fuzz.recipes import Recipe
 from pipecert.harness.fuzz.sandbox import Sandbox, preload
-from pipecert.harness.fuzz.shrinking import shrink
+from pipecert.harness.fuzz.shrinking import shrink, with_plain_annotations
 from pipecert.harness.fuzz.symptoms import Outcome, Symptom, calls_alone
 from pipecert.harness.host import Host
 
@@ -100,6 +100,7 @@ class _Examination:
             symptom, found, case = self._shrink_series(symptom, case, until)
         if not isinstance(case, Series):
             case = self._shrink_single(symptom, case, until)
+            symptom, case = self._untangled(symptom, case, until)
         seconds = time.monotonic() - started
         return Finding(symptom, case, self.afresh(case), found, seconds)
 
@@ -111,6 +112,17 @@ class _Examination:
         if small is case or symptom in self.afresh(small).symptoms:
             return small
         return shrink(case, shape, lambda c: symptom in self.afresh(c).symptoms, until)
+
+    def _untangled(
+        self, symptom: Symptom, case: Configuration, until: float
+    ) -> tuple[Symptom, Configuration]:
+        """A crowd or a shared box gets the blame for a fault that plain annotations show too."""
+        if symptom.topic == "annotations" and (plain := with_plain_annotations(case)) != case:
+            before, after = self.afresh(case).symptoms, self.afresh(plain).symptoms
+            for other in after:
+                if other == symptom or (other.is_traced and other not in before):
+                    return other, self._shrink_single(other, plain, until)
+        return symptom, case
 
     def _shrink_series(
         self, symptom: Symptom, found: Series, until: float

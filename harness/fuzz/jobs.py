@@ -8,22 +8,22 @@ from pipecert.harness.data import DataSample
 from pipecert.harness.errors import UsageError
 from pipecert.harness.fuzz.journal import read_journal, suspect_of
 from pipecert.harness.fuzz.plan import Plan, Tally
-from pipecert.harness.fuzz.sandbox import Sandbox, preload
+from pipecert.harness.fuzz.sandbox import HousedWorker, Sandbox, preload
 from pipecert.harness.fuzz.search import JOURNAL, OUR_ERROR, search
 from pipecert.harness.fuzz.symptoms import loss_symptom
 from pipecert.harness.host import Host
 from pipecert.harness.options import Options
-from pipecert.harness.worker import Worker, WorkerLost
+from pipecert.harness.worker import WorkerLost
 
 # Where rounds are lost sooner than this, a copy of the process tries each input first.
 _SHORT_ROUND = 1000
 
 
-class Job(Worker):
+class Job(HousedWorker):
     """Searches on its own once it is launched. It leaves what it suspects in the corpus."""
 
     def __init__(self, options: Options, data: list[DataSample], plan: Plan) -> None:
-        super().__init__(options, data)
+        super().__init__(options, data, plan.tally_file.parent)
         self._plan = plan
         self._is_done = False
 

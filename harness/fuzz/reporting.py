@@ -46,7 +46,7 @@ class Screen:
         if group.known_because:
             self.say(f"Known failure of {result.id}: {group.known_because}")
             return
-        number = len(failures(self._campaign))
+        number = len(self._campaign.failures)
         how = f"found at {clock(self._campaign.seconds)}, shrunk in {finding.shrink_seconds:.2f} s"
         title = f"Failure {number}, {'a saved case' if group.is_saved_case else how}"
         self.say(f"\n{title}\n{failure_text(result)}\n")
@@ -77,17 +77,13 @@ class Screen:
                     print(_CLEAR_LINE + line[:width], end="", flush=True)
 
 
-def failures(campaign: Campaign) -> list[Group]:
-    return [group for group in campaign.triage.groups if not group.known_because]
-
-
 def _progress(campaign: Campaign) -> str:
     limit, seconds = campaign.request.seconds, campaign.seconds
     parts = [
         clock(seconds) + (f"/{clock(limit)}" if math.isfinite(limit) else ""),
         f"{campaign.judged:,} configurations ({campaign.judged / seconds:,.0f}/s)",
         f"corpus {campaign.request.corpus.size:,}",
-        counted(len(failures(campaign)), "failure"),
+        counted(len(campaign.failures), "failure"),
         campaign.activity,
     ]
     return "  ".join(filter(None, parts))
@@ -122,18 +118,18 @@ def gaps(campaign: Campaign) -> list[str]:
     lines = [f"{hook} is not filled in yet, and was not fuzzed." for hook in campaign.unfinished]
     for symptom, reason in campaign.triage.unconfirmed.items():
         if symptom not in met and not any(
-            g.result.suite == symptom.suite for g in failures(campaign)
+            g.result.suite == symptom.suite for g in campaign.failures
         ):
             lines.append(
-                f"{HOOK_OF[symptom.suite]} went wrong in the search ({symptom.topic}: "
-                f"{symptom.cause.rstrip('.')}), but {reason}."
+                f"{HOOK_OF[symptom.suite]} went wrong in the search "
+                f"({symptom.cause.rstrip('.') or 'wrong ' + symptom.topic}), but {reason}."
             )
     return lines
 
 
 def closing(campaign: Campaign, *, interrupted: bool) -> tuple[list[str], int]:
     """The last lines, and the exit status as if the run had not been interrupted."""
-    found, missing = failures(campaign), gaps(campaign)
+    found, missing = campaign.failures, gaps(campaign)
     idle = [HOOK_OF[suite] for suite in campaign.suites if not campaign.returned(suite)]
     lines = [f"{number}. {_one_line(group)}" for number, group in enumerate(found, 1)]
     lines += [f"Warning: {text}" for text in (*campaign.triage.warnings, *missing)]

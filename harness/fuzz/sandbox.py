@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
+from pipecert.harness.data import DataSample
 from pipecert.harness.fuzz.assembling import Configuration
 from pipecert.harness.fuzz.symptoms import Outcome, loss_symptom, screen, suite_of
 from pipecert.harness.fuzz.watching import Watch
 from pipecert.harness.host import Host
+from pipecert.harness.options import Options
 from pipecert.harness.worker import Worker, WorkerLost
+
+_MEMORY = Path("/dev/shm")
+_BYTES_PER_JOB = 1 << 29
 
 
 class Sandbox(Worker):
@@ -38,6 +47,28 @@ class Sandbox(Worker):
         if hung:  # The wait for a stack is saved, since only the final replay shows one.
             return WorkerLost(True, self._heartbeat.activity, "", b"", "", "")
         return super()._lost(hung=False)
+
+
+class HousedWorker(Worker):
+    """A worker whose files, and those of its sandboxes, lie in `home`."""
+
+    def __init__(self, options: Options, data: list[DataSample], home: Path) -> None:
+        super().__init__(options, data)
+        self._home = home
+
+    def _start(self) -> None:
+        usual, tempfile.tempdir = tempfile.tempdir, str(self._home)
+        try:
+            super()._start()
+        finally:
+            tempfile.tempdir = usual
+
+
+def quick_storage(jobs: int) -> Path | None:
+    """A folder in memory, unless `TMPDIR` chooses one. On a disk, filters are many times slower."""
+    if "TMPDIR" in os.environ or not os.access(_MEMORY, os.W_OK):
+        return None
+    return _MEMORY if shutil.disk_usage(_MEMORY).free >= jobs * _BYTES_PER_JOB else None
 
 
 def _screened(host: Host, case: Configuration, traced: bool) -> Outcome:

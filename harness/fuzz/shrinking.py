@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -187,3 +188,21 @@ def _plainer(case: Configuration) -> Iterator[Configuration]:
         yield from _in_all_calls(case, _without_class(name))
         if name not in _PLAIN_NAMES and free:
             yield from _in_all_calls(case, _renaming(name, free))
+
+
+def with_plain_annotations(case: Configuration) -> Configuration:
+    """The case with no crowd, and with no box twice: each repeat is a little narrower."""
+
+    def dataset(coco: Coco) -> Coco:
+        seen: Counter[tuple[float, ...]] = Counter()
+        annotations = [dict(each) for each in coco["annotations"]]
+        for each in annotations:
+            x, y, w, h = box = tuple(each["bbox"])
+            if seen[box]:
+                each["bbox"] = [x, y, w * 0.9 ** seen[box], h]
+            if each["iscrowd"]:
+                each.update(iscrowd=0, segmentation=[[x, y, x + w, y, x + w, y + h, x, y + h]])
+            seen[box] += 1
+        return {**coco, "annotations": annotations}
+
+    return next(_in_all_calls(case, _each_dataset(dataset)))

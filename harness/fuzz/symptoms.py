@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pipecert.harness import global_rng
 from pipecert.harness.checks import Check, declared_in
@@ -39,10 +39,11 @@ _TRACED = {
     "classes": "label-space",
     "labels": "keeps-class",
     "annotations": "keeps-annotations",
+    "crowds": "keeps-crowds",
     "images": "keeps-images",
 }
-_CHECK_OF = {
-    **_TRACED,
+# What is not judged in a sequence of calls.
+_ASIDE = {
     "class lists": "class-lists",
     "label space": "one-label-space",
     "inputs": "inputs-unchanged",
@@ -70,6 +71,8 @@ class Outcome:
     symptoms: tuple[Symptom, ...]
     lines: frozenset[Line] = frozenset()
     returned: bool = False
+    # The hook refused the input, as a trait allows, so nothing was judged.
+    is_excused: bool = False
 
     @property
     def is_loss(self) -> bool:
@@ -77,8 +80,8 @@ class Outcome:
 
     @property
     def is_wrong(self) -> bool:
-        """Whether the result is at fault, and not only what the call did to its arguments."""
-        return any(symptom.topic != "inputs" for symptom in self.symptoms)
+        """Whether the call would fail in a sequence too, whatever the calls before it."""
+        return any(symptom.topic not in _ASIDE for symptom in self.symptoms)
 
 
 def suite_of(case: Configuration) -> Suite:
@@ -96,11 +99,15 @@ def calls_alone(case: Series) -> list[Single]:
 def screen(host: Host, case: Configuration, watch: Watch | None = None) -> Outcome:
     suite, run = suite_of(case), WatchedRun(host, watch)
     global_rng.seed_all(0)
+    if watch:
+        watch.lines.clear()
     found: list[tuple[str, str]] = []
     try:
         for finding in _findings(run, case):
             found.append(finding)
     except HookError as error:
+        if error.is_rejection and any(getattr(run.traits, name) for name in case.excuses()):
+            return Outcome((), is_excused=True)
         found.append(("exception", _origin(error.error)))
     except Violation as violation:
         found.append(("calls" if isinstance(case, Series) else "result", violation.cause))
@@ -109,8 +116,6 @@ def screen(host: Host, case: Configuration, watch: Watch | None = None) -> Outco
     finally:
         run.close()
     lines = frozenset(watch.lines if watch else ())
-    if watch:
-        watch.lines.clear()
     symptoms = tuple(Symptom(suite, *finding) for finding in dict.fromkeys(found))
     return Outcome(symptoms, lines, run.returns > 0)
 
@@ -142,7 +147,9 @@ def _findings(run: Run, case: Configuration) -> Iterator[tuple[str, str]]:
 
 
 def _causes(findings: Findings) -> Iterator[tuple[str, str]]:
-    return ((topic, findings[topic].cause) for topic in _TRACED if topic in findings)
+    """The cause that is guessed for a wrong class varies with the input, so it is left out."""
+    for topic in (topic for topic in _TRACED if topic in findings):
+        yield topic, "" if topic in ("classes", "labels") else findings[topic].cause
 
 
 def _merge(run: Run, case: MergeCase) -> Iterator[tuple[str, str]]:
@@ -190,7 +197,7 @@ def checks_of(suite: Suite) -> dict[str, Check]:
 def checks_for(symptom: Symptom, case: Configuration) -> list[Check]:
     """The checks that may fail on a case with this symptom, the most fitting first."""
     usual = "follows-frequency" if isinstance(case, WeightsCase) else "sound-ids"
-    names = [_CHECK_OF.get(symptom.topic, usual)]
+    names = [(_TRACED | _ASIDE).get(symptom.topic, usual)]
     if isinstance(case, Series):
         names = ["independent-calls"]
     elif isinstance(case, FilterCase):
@@ -205,5 +212,5 @@ def checks_for(symptom: Symptom, case: Configuration) -> list[Check]:
 def _checks_of_arguments(case: MergeCase | WeightsCase) -> list[str]:
     if isinstance(case, WeightsCase):
         return ["dataset-weights"] if case.dataset_weights else []
-    used: dict[str, list[Any]] = {"category-maps": case.category_maps, "whitelists": case.whitelists}
-    return [name for name, entries in used.items() if any(e is not None for e in entries)]
+    names = ["category-maps"] * any(pairs is not None for pairs in case.category_maps)
+    return names + ["whitelists"] * any(listed is not None for listed in case.whitelists)

@@ -14,6 +14,8 @@ from pipecert.harness.fuzz.assembling import Configuration
 from pipecert.harness.fuzz.corpus import Novelty, Suspect
 from pipecert.harness.fuzz.examining import Effort, Finding, examine, examine_saved
 from pipecert.harness.fuzz.symptoms import Symptom, checks_for
+from pipecert.harness.fuzz.warming import Usual
+from pipecert.harness.fuzz.watching import Line
 from pipecert.harness.results import CheckResult
 from pipecert.harness.saved_cases import save_failure
 from pipecert.harness.worker import Worker
@@ -34,15 +36,17 @@ class Group:
     known_because: str = ""
     is_saved_case: bool = False
 
-    def holds(self, other: Finding) -> bool:
-        """Two faults with one symptom each run a line that the other's smallest case does not."""
-        own, theirs = self.finding, other
+    def holds(self, theirs: Finding, ordinary: frozenset[Line]) -> bool:
+        """Two faults with one symptom each need an unusual line that the other does not."""
+        own = self.finding
+        if self.known_because and checks_for(theirs.symptom, theirs.case)[0].id != self.result.id:
+            return False
         is_alike = own.symptom == theirs.symptom
         if own.symptom.is_traced and theirs.symptom.is_traced and not self.known_because:
             # A lost class shows in the class list, the annotations and the images alike.
             is_alike |= own.symptom in theirs.outcome.symptoms
             is_alike |= theirs.symptom in own.outcome.symptoms
-        mine, others = own.outcome.lines, theirs.outcome.lines
+        mine, others = own.outcome.lines - ordinary, theirs.outcome.lines - ordinary
         return is_alike and (mine <= others or others <= mine)
 
 
@@ -52,8 +56,7 @@ class Triage:
 
     certifier: Certifier
     examiner: Worker
-    modules: list[str]
-    usual_call_seconds: float
+    usual: Usual = field(default_factory=Usual)
     groups: list[Group] = field(default_factory=list)
     unconfirmed: dict[Symptom, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -66,7 +69,7 @@ class Triage:
     @property
     def patience(self) -> float:
         """After how long a call is suspected of hanging. Only the full time limit confirms it."""
-        usual = _USUAL_CALLS_OF_PATIENCE * self.usual_call_seconds
+        usual = _USUAL_CALLS_OF_PATIENCE * self.usual.call_seconds
         return min(self.certifier.options.timeout, max(self._least_patience, usual))
 
     def has_met(self, symptom: Symptom) -> bool:
@@ -101,11 +104,13 @@ class Triage:
         return None
 
     def _effort(self, shrink_seconds: float) -> Effort:
-        return Effort(self.modules, self.patience, shrink_seconds)
+        return Effort(self.usual.modules, self.patience, shrink_seconds)
 
     def _is_grouped(self, finding: Finding) -> bool:
-        alike = sum(group.finding.symptom == finding.symptom for group in self.groups)
-        return alike >= _MOST_GROUPS_OF_A_SYMPTOM or any(g.holds(finding) for g in self.groups)
+        alike = [group for group in self.groups if group.finding.symptom == finding.symptom]
+        if sum(not group.known_because for group in alike) >= _MOST_GROUPS_OF_A_SYMPTOM:
+            return True
+        return any(group.holds(finding, self.usual.lines) for group in self.groups)
 
     def _confirm(self, finding: Finding) -> Group | None:
         reason = "no check fails on it in a new process"

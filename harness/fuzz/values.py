@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 # Beyond this, the sum of several datasets' ids would not fit in 64 bits.
 LARGEST_ID = 2**53 + 2**20
-_LONGEST_NAME = 80
+LONGEST_NAME = 80
 _MOST_ITEMS = 200
 _MOST_PER_COMPARISON = 6
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.1, 100.0
@@ -26,7 +26,8 @@ _NAMES = (
     *("{}", "%s", "[x]", "(x)", "a*", "a+", "..", " cat", "CAT", "cafe\u0301", "straße", "🐈"),
 )
 _NUMBERS = (0, 1, 2, 9, 10, 80, 91, 100, 127, 255, 1000, 2**15, 2**16, 2**24, 2**31, 2**32, 2**53)
-_JOINTS = ("", "_", " ", "-", ",", "/", ".", ":")
+_SIZES = (5, 11, 17, 33, 65, 101, 129, 257, 257, 300, 1001)
+JOINTS = ("", "_", " ", "-", ",", "/", ".", ":")
 # Every pipeline spells these out, and none of them is about a class.
 _COCO_KEYS = {
     *("id", "name", "images", "annotations", "categories", "image_id", "category_id", "bbox"),
@@ -83,8 +84,8 @@ class Values:
 
     def name_near(self, name: str) -> str:
         """A name that sloppy matching takes for `name`, or that holds one of the code's texts."""
-        other, joint = self._hint(str, _NAMES), self.pick(_JOINTS)
-        length = self.number() % _LONGEST_NAME
+        other, joint = self._hint(str, _NAMES), self.pick(JOINTS)
+        length = self.number() % LONGEST_NAME
         near = (
             *(other, other, name + other, other + name, name + joint + other, other + joint + name),
             *(name.upper(), name.title(), other.upper(), f"{name} ", f"{name}s", name[:-1]),
@@ -103,7 +104,8 @@ class Values:
         return min(max(near, 0), LARGEST_ID)
 
     def count(self, most: int) -> int:
-        number = self.number()
+        """A size that the code knows, or one just past the range of a narrow type or a format."""
+        number = self.number() if self.chance(0.7) else self.pick(_SIZES)
         return number if 1 <= number <= most else 1 + self.below(min(most, 12))
 
     def threshold(self) -> float:
@@ -123,7 +125,7 @@ class Values:
 
 def _is_usable(value: Any) -> bool:
     if type(value) is str:
-        is_name = 0 < len(value) <= _LONGEST_NAME and value.isprintable() and not value.isspace()
+        is_name = 0 < len(value) <= LONGEST_NAME and value.isprintable() and not value.isspace()
         return is_name and value not in _COCO_KEYS
     return type(value) in (int, float) and 0 <= value <= LARGEST_ID
 
@@ -141,6 +143,6 @@ def _items(value: Any) -> Iterable[object]:
         return value.start, value.stop
     if isinstance(value, re.Pattern):
         return (value.pattern,)
-    if type(value) is str and len(value) <= _LONGEST_NAME and re.search(r"[|^$\\]", value):
+    if type(value) is str and len(value) <= LONGEST_NAME and re.search(r"[|^$\\]", value):
         return re.findall(r"[\w -]{2,}", re.sub(r"\\.", "|", value))  # The words of a pattern.
     return ()

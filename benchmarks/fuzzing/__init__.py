@@ -1,0 +1,1 @@
+"""The pipelines of `benchmarks.fuzzer`: a trivial one, and variants with one rare fault each."""
