@@ -96,6 +96,8 @@ class Worker:
         process.kill()
         process.join()
         self._pipe.close()
+        with contextlib.suppress(OSError):  # LLVM's OpenMP leaves this behind in a killed process.
+            Path(f"/dev/shm/__KMP_REGISTERED_LIB_{process.pid}_{os.getuid()}").unlink()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _start(self) -> None:
