@@ -46,7 +46,7 @@ def gaps(report: Report) -> list[str]:
             kind = "Skipped" if check.outcome == "skipped" else "Known failure"
             ids.setdefault((kind, check.reason), []).append(check.id)
     for check_id, reason in report.not_applicable.items():
-        ids.setdefault(("Left out", reason), []).append(check_id)
+        ids.setdefault(("Not applicable", reason), []).append(check_id)
     return [f"{kind} {_some(each)}: {reason}" for (kind, reason), each in ids.items()]
 
 

@@ -67,11 +67,19 @@ def test_every_form_states_the_run_and_keeps_text_as_text(team):
 
 
 def test_a_check_that_does_not_apply_is_named(team):
-    team.write("pipe.py", "from pipecert.reference_impl import merge_datasets")
+    team.write(
+        "pipe.py",
+        """
+        from pipecert.reference_impl.merging import merge_coco
+
+        def merge_datasets(datasets):
+            return {key: part for key, part in merge_coco(datasets).items() if key != "class_lists"}
+        """,
+    )
     run = team.certify("--pipecert-suites=merge")
     assert (run.verdict, run.ids("skipped")) == ("certified", [])
     ((check_id, reason),) = run.report["not_applicable"].items()
-    assert f"Left out {check_id}: {reason}" in run.text
+    assert f"Not applicable {check_id}: {reason}" in run.text
 
 
 def test_equal_runs_give_equal_reports(team):
