@@ -26,7 +26,7 @@ MOST_EXAMPLES = 20
 
 def add_writing_options(parser: argparse.ArgumentParser, *, keep_required: bool) -> None:
     add = parser.add_argument
-    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
+    add("-o", "--output", type=_file, required=True, metavar="FILE", help="the file to write")
     keep = parser.add_mutually_exclusive_group(required=keep_required)
     keep.add_argument(
         "--keep",
@@ -46,13 +46,29 @@ def add_writing_options(parser: argparse.ArgumentParser, *, keep_required: bool)
         add(flag, action="store_true", help=purpose)
 
 
+def _file(word: str) -> Path:
+    if word.endswith(("/", os.sep)):  # `Path` would drop the slash, and name a file so.
+        raise argparse.ArgumentTypeError(f"{word} is a folder; name the file to write")
+    return Path(word)
+
+
+def sources_of(args: argparse.Namespace) -> list[Path]:
+    """`--keep` takes every word that follows it, so give back the files of `--keep cat a.json`."""
+    sources: list[Path] = list(args.sources)
+    while not args.sources and args.keep and args.keep[-1].lower().endswith(".json"):
+        sources.insert(0, Path(args.keep.pop()))
+    if not sources:
+        raise UsageError("name a COCO file to read")
+    return sources
+
+
 def names_to_keep(
     args: argparse.Namespace, sources: Sequence[Path], new_names: Iterable[object] = ()
 ) -> list[str] | None:
     """Commas part names, but not within one that is a class as it stands: "bat, baseball"."""
     if args.keep is None and args.keep_from is None:
         return None
-    words = args.keep or _read_names(args.keep_from)
+    words = _read_names(args.keep_from) if args.keep is None else args.keep
     known = [name for name in new_names if isinstance(name, str)]
     if any("," in word or not word.isascii() for word in words):
         for source in sources:

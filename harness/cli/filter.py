@@ -5,21 +5,33 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from pipecert.harness.cli.coco_output import add_writing_options, names_to_keep, report, working
+from pipecert.harness.cli.coco_output import (
+    add_writing_options,
+    names_to_keep,
+    report,
+    sources_of,
+    working,
+)
+from pipecert.harness.errors import UsageError
 from pipecert.reference_impl.coco import filter_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, help="a COCO instances file")
+    parser.add_argument(
+        "sources", type=Path, nargs="*", metavar="source", help="a COCO instances file"
+    )
     add_writing_options(parser, keep_required=True)
 
 
 def run(args: argparse.Namespace) -> int:
+    source, *others = sources_of(args)
+    if others:
+        raise UsageError("filter reads one file; for several, use `pipecert merge --keep`")
     with working("Filtering", args.output) as progress:
         summary = filter_file(
-            args.source,
+            source,
             args.output,
-            names_to_keep(args, [args.source]) or [],
+            names_to_keep(args, [source]) or [],
             drop_dangling=args.drop_dangling,
             drop_empty_images=args.drop_empty_images,
             allow_missing=args.allow_missing,

@@ -5,7 +5,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from pipecert.harness.cli.coco_output import add_writing_options, names_to_keep, report, working
+from pipecert.harness.cli.coco_output import (
+    add_writing_options,
+    names_to_keep,
+    report,
+    sources_of,
+    working,
+)
 from pipecert.harness.errors import UsageError
 from pipecert.reference_impl.coco import merge_files
 from pipecert.reference_impl.coco.ids import Id, canonical_id
@@ -13,7 +19,7 @@ from pipecert.reference_impl.coco.ids import Id, canonical_id
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("sources", type=Path, nargs="+", metavar="source", help="COCO instances files")
+    add("sources", type=Path, nargs="*", metavar="source", help="COCO instances files")
     add_writing_options(parser, keep_required=False)
     add("--by", choices=["name", "id"], default="name", help="what makes two classes the same")
     add(
@@ -32,18 +38,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    count = len(args.sources)
+    sources = sources_of(args)
+    count = len(sources)
     if args.image_root is not None and len(args.image_root) != count:
         given = len(args.image_root)
         raise UsageError(f"give --image-root once for each of the {count} sources, not {given}")
     mapping = _category_map(args.map, by_id=args.by == "id")
     with working("Merging", args.output) as progress:
         summary = merge_files(
-            args.sources,
+            sources,
             args.output,
             merge_key=args.by,
             category_maps=[mapping] * count,
-            keep=names_to_keep(args, args.sources, mapping.values()),
+            keep=names_to_keep(args, sources, mapping.values()),
             image_roots=args.image_root,
             drop_dangling=args.drop_dangling,
             drop_empty_images=args.drop_empty_images,

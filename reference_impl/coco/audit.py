@@ -12,7 +12,7 @@ from pipecert.reference_impl.coco import geometry
 from pipecert.reference_impl.coco.findings import Tally
 from pipecert.reference_impl.coco.ids import Id, IdLedger, canonical_id
 from pipecert.reference_impl.coco.reader import CocoReader
-from pipecert.reference_impl.coco.records import Record, as_dicts
+from pipecert.reference_impl.coco.records import Record, as_dicts, is_usual
 from pipecert.reference_impl.coco.repairs import column, crowd_flag, file_name_of, id_column, pixels
 
 Size = tuple[int, int]
@@ -35,6 +35,7 @@ class Audit:
         self.per_class: Counter[Id] = Counter()
         self.annotated_images: set[Id] = set()
         self._annotation_ids = IdLedger()
+        self._quoted_images: set[Id] = set()
         self._checked = self._tiny_boxes = self._maskless = 0
         self._first_maskless = ""
         self._check_images()
@@ -46,6 +47,7 @@ class Audit:
         start = self.annotations
         self.annotations += len(batch)
         self._check_annotation_ids(batch, start)
+        self._check_id_types(batch, start)
         images, categories = id_column(batch, "image_id"), id_column(batch, "category_id")
         if not (self.sizes.keys() >= set(images) and self.categories.keys() >= set(categories)):
             batch = [a for index, a in enumerate(batch, start) if self._is_declared(a, index)]
@@ -109,9 +111,10 @@ class Audit:
                 place = _place("images", index, image.get("id", UNSET))
                 width, height = pixels(image.get("width")), pixels(image.get("height"))
                 size = (width, height) if width and height else None
-                if size is None:
+                if size is None or str in (type(image["width"]), type(image["height"])):
+                    kind = "missing_image_size" if size is None else "string_image_size"
                     shown = f"{image.get('width')!r:.20} x {image.get('height')!r:.20}"
-                    self.tally.add("missing_image_size", f"{place}: {shown}")
+                    self.tally.add(kind, f"{place}: {shown}")
                 name = file_name_of(image)
                 if not name:
                     self.tally.add("missing_file_name", place)
@@ -134,6 +137,8 @@ class Audit:
             self.ambiguous_images.add(id_)
         else:
             self.sizes[id_] = size
+            if isinstance(written_id, str):
+                self._quoted_images.add(id_)
 
     def _check_categories(self) -> None:
         spellings: dict[str, list[str]] = {}
@@ -166,6 +171,20 @@ class Audit:
                     self.tally.add("annotation_id_zero", place)
             ids = [id_ for id_ in ids if id_ is not None]
         self._annotation_ids.add(ids)
+
+    def _check_id_types(self, batch: list[Record], start: int) -> None:
+        """We take 7 and "7" for one id, and other readers do not."""
+        for field, known, quoted in (
+            ("image_id", self.sizes, self._quoted_images),
+            ("category_id", self.categories, self.reader.quoted_category_ids),
+        ):
+            if not quoted and is_usual(batch, field):
+                continue
+            for index, annotation in enumerate(batch, start):
+                id_ = canonical_id(written := getattr(annotation, field))
+                if id_ in known and isinstance(written, str) != (id_ in quoted):
+                    place = _place("annotations", index, annotation.id)
+                    self.tally.add("id_types_differ", f"{place}: {field} {written!r:.40}")
 
     def _is_declared(self, annotation: Record, index: int) -> bool:
         declared = True

@@ -20,6 +20,8 @@ ERRORS = {
     "missing_annotation_id": "annotations without a numeric id, which pycocotools needs",
     "dangling_image_id": "annotations whose image is not declared",
     "dangling_category_id": "annotations whose class is not declared",
+    "id_types_differ": 'references such as "7" to the id 7, which pycocotools does not follow',
+    "string_image_size": "image sizes as strings, which detectron2 takes for a wrong size",
     "missing_image_size": "images without a usable width and height",
     "missing_file_name": "images without a file name",
     "malformed_box": "boxes that are missing, or are not four numbers",

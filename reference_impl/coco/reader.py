@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from pipecert.reference_impl.coco import records
 from pipecert.reference_impl.coco.errors import CocoError
-from pipecert.reference_impl.coco.ids import canonical_id
+from pipecert.reference_impl.coco.ids import Id, canonical_id
 from pipecert.reference_impl.coco.records import Loose, Record, RecordDecoder
 from pipecert.reference_impl.coco.scanner import (
     CHUNK_BYTES,
@@ -54,6 +54,7 @@ class CocoReader:
         self.path = Path(path)
         self.source = Source(self.path)
         self.position = 0
+        self.quoted_category_ids: set[Id] = set()  # Filled when `categories` is read.
         self._scanner = Scanner(self.source, chunk_bytes)
         self._starts: dict[str, int] = {}
         self._ends: dict[int, int] = {}
@@ -88,6 +89,8 @@ class CocoReader:
             if id_ is None or type(name) not in (str, int):
                 lacking = "id" if id_ is None else "name"
                 raise self.error("categories", index, f"has no usable {lacking!r}")
+            if isinstance(category["id"], str):
+                self.quoted_category_ids.add(id_)
             category.update(id=id_, name=str(name))
         return listed
 

@@ -34,6 +34,7 @@ _USUAL_TYPES: dict[str, tuple[Any, Callable[[Any], bool]]] = {
 
 _MOST_KEYS = 128
 _PLAIN_KEY = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]+')  # What msgspec can name a field.
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -111,10 +112,13 @@ def dump(value: Any) -> bytes:
 
 
 def encode(records: list[Record]) -> bytes:
-    """Records of one batch as a JSON array."""
+    """One batch as a JSON array, in ASCII: pycocotools reads in the locale's encoding."""
     if records and isinstance(records[0], Loose):
         return dump([vars(record) for record in records])
-    return _encode(records)
+    text = _encode(records)
+    if text.isascii():
+        return text
+    return _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text.decode()).encode()
 
 
 def as_dicts(records: list[Record]) -> list[dict[str, Any]]:

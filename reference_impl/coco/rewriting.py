@@ -26,7 +26,7 @@ from pipecert.reference_impl.labels import (
     per_source,
 )
 from pipecert.reference_impl.merging import REWRITTEN_FIELDS, LicenseTable, merge_fields
-from pipecert.reference_impl.suggestions import unknown_name
+from pipecert.reference_impl.suggestions import nearest, unknown_name
 
 ENDING = b"}\n"
 
@@ -95,6 +95,17 @@ def _label_space(datasets: list[Dataset], request: Request) -> LabelSpace:
     return build(request.keep)
 
 
+def _misspelt_targets(datasets: list[Dataset], space: LabelSpace) -> list[str]:
+    """A map may make a new class, but one that is named almost as another is likely a slip."""
+    declared = {name for dataset in datasets for name in dataset.names.values()}
+    used = {space.names[label] for labels in space.to_label for label in labels.values()}
+    return [
+        f"the map makes a new class {name!r}. Did you mean {guess!r}?"
+        for name in sorted(used - declared)
+        if (guess := nearest(name, sorted(used & declared), cutoff=0.65))
+    ]
+
+
 class _Writer:
     def __init__(
         self, datasets: list[Dataset], output: BinaryIO, request: Request, progress: Progress | None
@@ -106,7 +117,7 @@ class _Writer:
         self.space = _label_space(datasets, request)
         self.licenses = LicenseTable()
         self.used_images: set[Id] | None = set() if request.drop_empty_images else None
-        self.warnings = self.space.merge_warnings()
+        self.warnings = self.space.merge_warnings() + _misspelt_targets(datasets, self.space)
 
     def write(self) -> Summary:
         first_id = 1

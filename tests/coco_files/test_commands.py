@@ -9,7 +9,7 @@ import pytest
 from pipecert.harness.cli import main
 from pipecert.reference_impl.coco import inspect_files
 from pipecert.reference_impl.coco.findings import ERRORS, WARNINGS
-from tests.coco_files.samples import DEFECTS, edited, pets, read, write
+from tests.coco_files.samples import DEFECTS, edited, pets, read, repeated, write
 
 
 @pytest.fixture
@@ -33,6 +33,28 @@ def test_merge_maps_keeps_and_reports_as_json(pipecert):
     words = ["a.json", "a.json", "--map", "dog=pet", "--map", "cat=pet", "--keep", "pet", "--json"]
     status, out, _ = pipecert("merge", *words, "-o", "out.json")
     assert (status, json.loads(out)["classes"]) == (0, [{"id": 1, "name": "pet", "annotations": 6}])
+
+
+def test_files_may_follow_the_names_to_keep(pipecert, tmp_path):
+    assert pipecert("filter", "--keep", "dog", "cat", "a.json", "-o", "b.json")[0] == 0
+    assert pipecert("merge", "-o", "c.json", "--keep", "dog", "a.json", "b.json")[0] == 0
+    assert read(tmp_path / "c.json")["source_category_ids"] == [[5], [1]]
+    assert "name a COCO file" in pipecert("filter", "--keep", "dog", "-o", "d.json")[2]
+    assert "at least one class" in pipecert("filter", "--keep", "a.json", "-o", "d.json")[2]
+    assert "is a folder" in pipecert("merge", "a.json", "-o", "new/")[2]
+
+
+def test_a_misspelt_target_gets_a_warning_and_a_new_name_does_not(pipecert):
+    assert "Did you mean 'cat'?" in pipecert("merge", "a.json", "--map", "dog=catt", "-o", "b")[2]
+    assert pipecert("merge", "a.json", "--map", "dog=hound", "-o", "b")[2] == ""
+
+
+@pytest.mark.parametrize("field", ["image_id", "category_id"])
+def test_a_quoted_reference_among_many_is_an_error(tmp_path, field):
+    coco = repeated(pets(), 300)
+    coco["annotations"][600][field] = str(coco["annotations"][600][field])
+    finding = inspect_files([write(tmp_path / "a.json", coco)]).all_findings[0]
+    assert (finding.kind, finding.count) == ("id_types_differ", 1)
 
 
 def test_names_are_text(pipecert, tmp_path):

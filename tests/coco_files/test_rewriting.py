@@ -119,6 +119,15 @@ def test_missing_parts_get_their_defaults(filtered):
     assert filtered(lvis)["images"][0]["file_name"] == "val2017/1.jpg"
 
 
+def test_the_output_reads_the_same_in_any_locale(tmp_path):
+    coco = repeated(pets(), 300)
+    coco["annotations"][600]["attributes"] = {"猫": "\\🐈"}
+    (tmp_path / "a.json").write_bytes(json.dumps(coco, ensure_ascii=False).encode())
+    merge_files([tmp_path / "a.json"], tmp_path / "out.json")
+    result = json.loads((tmp_path / "out.json").read_text(encoding="ascii"))["annotations"]
+    assert [a["attributes"] for a in result] == [a["attributes"] for a in coco["annotations"]]
+
+
 def test_nan_survives(filtered):
     coco = repeated(pets(), 300)
     coco["annotations"][600]["score"] = float("nan")
