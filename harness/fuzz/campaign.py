@@ -165,7 +165,7 @@ class Campaign(ExitStack):
                 self._home / f"tally{number}",
             )
             self.tallies.append(Tally.at(plan.tally_file))
-            self.tallies[-1].patience = self.triage.patience
+            self._pass_on_patience()
             self._jobs.append(self.enter_context(Job(self._options, self._certifier.data, plan)))
             self._jobs[-1].launch()
 
@@ -182,5 +182,8 @@ class Campaign(ExitStack):
                 if group:
                     announce(group)
             path.unlink()
-            for tally in self.tallies:
-                tally.patience = self.triage.patience
+            self._pass_on_patience()
+
+    def _pass_on_patience(self) -> None:
+        for tally in self.tallies:
+            tally.patience, tally.short_patience = self.triage.patience, self.triage.short_patience

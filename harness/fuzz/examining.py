@@ -37,10 +37,11 @@ class Finding:
 
 @dataclass(frozen=True)
 class Effort:
-    """`patience` is the time limit of one call, and `seconds` that of shrinking."""
+    """The time limits of one call, of one while a hang is shrunk, and of shrinking."""
 
     modules: list[str]
     patience: float
+    short_patience: float
     seconds: float
 
 
@@ -79,7 +80,7 @@ class _Examination:
         preload(host, effort.modules)
         if not _after_import:
             _after_import.update(host.scratch.rglob("*"))
-        self._host, self._effort = host, effort
+        self._host, self._effort, self._patience = host, effort, effort.patience
 
     def afresh(self, case: Configuration) -> Outcome:
         """Run a case as a replay would: a cache folder made by the import is as it was then."""
@@ -88,13 +89,14 @@ class _Examination:
                 shutil.rmtree(path, ignore_errors=True)
             else:
                 path.unlink(missing_ok=True)
-        with Sandbox(self._host, self._effort.patience) as sandbox:
+        with Sandbox(self._host, self._patience) as sandbox:
             return sandbox.outcome(case, traced=True)
 
     def finding(self, symptom: Symptom, found: Configuration) -> Finding:
         started = time.monotonic()
-        # Each step towards a smaller hang has to wait for it.
-        until = started + self._effort.seconds * (2 if symptom.topic == "hang" else 1)
+        until = started + self._effort.seconds
+        if symptom.topic == "hang":
+            self._patience = self._effort.short_patience
         case = found
         if isinstance(case, Series):
             symptom, found, case = self._shrink_series(symptom, case, until)
@@ -107,7 +109,7 @@ class _Examination:
     def _shrink_single(self, symptom: Symptom, case: Configuration, until: float) -> Configuration:
         """One process serves all attempts, unless its state turns out to have misled them."""
         shape = self._host.pipeline.shape
-        with Sandbox(self._host, self._effort.patience) as sandbox:
+        with Sandbox(self._host, self._patience) as sandbox:
             small = shrink(case, shape, lambda c: symptom in sandbox.outcome(c).symptoms, until)
         if small is case or symptom in self.afresh(small).symptoms:
             return small

@@ -16,7 +16,7 @@ from pipecert.harness.fuzz.recipes import HOOK_OF, Recipe, Suite
 class Tally(ctypes.Structure):
     """One job's counts, in memory that outlasts its rounds and that the supervisor reads.
 
-    The supervisor sets `patience`, the seconds after which a call is suspected of hanging.
+    The supervisor sets the patiences, the seconds after which a call is suspected of hanging.
     """
 
     _fields_ = [
@@ -25,6 +25,7 @@ class Tally(ctypes.Structure):
         ("returned", ctypes.c_int64 * len(HOOK_OF)),
         ("starts_taken", ctypes.c_int64),
         ("patience", ctypes.c_double),
+        ("short_patience", ctypes.c_double),
         ("is_between_rounds", ctypes.c_bool),
     ]
 

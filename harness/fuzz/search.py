@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import traceback
+from collections import Counter
 from pathlib import Path
 from random import Random
 from types import FrameType
@@ -18,7 +19,7 @@ from pipecert.harness.fuzz.mutation import LONGEST_RECIPE, Mutator
 from pipecert.harness.fuzz.plan import Plan, Tally
 from pipecert.harness.fuzz.recipes import HOOK_OF, Recipe
 from pipecert.harness.fuzz.sandbox import Sandbox
-from pipecert.harness.fuzz.symptoms import Outcome, screen
+from pipecert.harness.fuzz.symptoms import Outcome, Symptom, screen
 from pipecert.harness.fuzz.values import Values
 from pipecert.harness.fuzz.watching import Watch, constants_of
 from pipecert.harness.host import Host
@@ -28,6 +29,7 @@ JOURNAL, OUR_ERROR = "journal", "error"
 # A new process after this many leaves behind the team's temporary files and grown caches.
 _ROUND = 30_000
 _TRACED_IN_A_ROW, _TRACED_ONE_IN = 50, 16
+_REPORTED_AGAIN = {4**power for power in range(1, 8)}
 
 
 def search(host: Host, plan: Plan, seed: str, folder: Path, guarded: bool) -> NoReturn:
@@ -50,8 +52,9 @@ class _Round:
         self._watch = Watch(self._meet)
         self._new_files: dict[str, None] = {}
         self._novelty = Novelty()
+        self._counts: Counter[Symptom] = Counter()
         self._journal = (folder / JOURNAL).open("ab", buffering=0)
-        self._taster = Sandbox(host, self._tally.patience) if guarded else None
+        self._taster = Sandbox(host, self._tally.short_patience) if guarded else None
         self._pid, self._tried, self._traced_until = os.getpid(), 0, _TRACED_IN_A_ROW
 
     def run(self) -> NoReturn:
@@ -108,7 +111,7 @@ class _Round:
         self._host.begin_example()
         self._host.heartbeat.seconds = self._tally.patience
         if self._taster is not None:
-            self._taster.set_patience(self._tally.patience)
+            self._taster.set_patience(self._tally.short_patience)
             if (tasted := self._taster.outcome(case)).is_loss:
                 return tasted
         if traced:
@@ -124,7 +127,10 @@ class _Round:
 
     def _report(self, outcome: Outcome, tried_since: int = 0) -> None:
         for symptom in outcome.symptoms:
-            if self._novelty.admits(symptom, outcome.lines):
+            # The first cases may have been a stall, or have needed more history than is kept.
+            self._counts[symptom] += 1
+            is_due = self._counts[symptom] in _REPORTED_AGAIN
+            if self._novelty.admits(symptom, outcome.lines) or is_due:
                 tried = read_journal(self._folder / JOURNAL)
                 suspect = suspect_of(symptom, tried[: len(tried) - tried_since])
                 suspect.lines = outcome.lines

@@ -22,8 +22,7 @@ from pipecert.harness.worker import Worker
 
 _MOST_GROUPS_OF_A_SYMPTOM = 4
 _MOST_UNCONFIRMED = 3
-# A busy machine stalls a call for this long. Once a hang is known, cutting one short costs nothing.
-_LEAST_PATIENCE, _LEAST_PATIENCE_AFTER_A_HANG = 1.0, 0.15
+_LEAST_PATIENCE = 1.0  # A busy machine stalls a call for nearly as long.
 _USUAL_CALLS_OF_PATIENCE = 50
 
 
@@ -72,6 +71,11 @@ class Triage:
         usual = _USUAL_CALLS_OF_PATIENCE * self.usual.call_seconds
         return min(self.certifier.options.timeout, max(self._least_patience, usual))
 
+    @property
+    def short_patience(self) -> float:
+        """The same where hangs are frequent, and waiting for each would take all the time."""
+        return min(self.patience, max(self.patience / 6, 10 * self.usual.call_seconds))
+
     def has_met(self, symptom: Symptom) -> bool:
         return any(symptom in group.finding.outcome.symptoms for group in self.groups)
 
@@ -104,7 +108,7 @@ class Triage:
         return None
 
     def _effort(self, shrink_seconds: float) -> Effort:
-        return Effort(self.usual.modules, self.patience, shrink_seconds)
+        return Effort(self.usual.modules, self.patience, self.short_patience, shrink_seconds)
 
     def _is_grouped(self, finding: Finding) -> bool:
         alike = [group for group in self.groups if group.finding.symptom == finding.symptom]
@@ -144,8 +148,6 @@ class Triage:
     def _add(self, finding: Finding, result: CheckResult, *, is_saved_case: bool = False) -> Group:
         options = self.certifier.options
         group = Group(finding, result, options.known_failures.get(result.id, ""), is_saved_case)
-        if finding.symptom.topic == "hang" and self._least_patience == _LEAST_PATIENCE:
-            self._least_patience = _LEAST_PATIENCE_AFTER_A_HANG
         if options.cases and not group.known_because:
             try:
                 save_failure(result, options.pipeline, options.cases)
