@@ -16,6 +16,7 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "drops_empty_images": (False, True),
     "refuses_empty_datasets": (False, True),
     "refuses_repeated_names": (False, True),
+    "refuses_empty_ranks": (False, True),
     "ranks_share_files": (False, True),
     "frequency_scope": ("dataset", "pooled"),
     "sampler_seeding": ("seed", "global_same", "global_per_rank"),
@@ -69,6 +70,7 @@ class Traits:
     drops_empty_images: bool = False
     refuses_empty_datasets: bool = False
     refuses_repeated_names: bool = False
+    refuses_empty_ranks: bool = False
     ranks_share_files: bool = False
     frequency_scope: Literal["dataset", "pooled"] = "dataset"
     sampler_seeding: Literal["seed", "global_same", "global_per_rank"] = "seed"

@@ -84,6 +84,12 @@ def keeps_annotations(run: Run, case: FilterCase) -> None:
     _judge(run, case, "annotations")
 
 
+@check("crowds stay crowds", hooks=_HOOKS, pinned=inputs.pinned_large)
+def keeps_crowds(run: Run, case: FilterCase) -> None:
+    """And no other annotation becomes one. Judged alone, for code that drops masks or keypoints."""
+    _judge(run, case, "crowds")
+
+
 @_on_filters("each image appears exactly once")
 def keeps_images(run: Run, case: FilterCase) -> None:
     """Images left without annotations too, unless `drops_empty_images` is declared."""

@@ -74,6 +74,12 @@ def keeps_annotations(run: Run, case: MergeCase) -> None:
     raise_first(_findings(run, case), "annotations")
 
 
+@check("crowds stay crowds", hooks=_HOOKS, pinned=inputs.pinned_crowds)
+def keeps_crowds(run: Run, case: MergeCase) -> None:
+    """And no other annotation becomes one. Judged alone, for code that drops masks or keypoints."""
+    raise_first(_findings(run, case), "crowds")
+
+
 @_on_plain_merges("each image appears exactly once")
 def keeps_images(run: Run, case: MergeCase) -> None:
     """Images without annotations too, unless `drops_empty_images` is declared."""

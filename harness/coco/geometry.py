@@ -7,7 +7,7 @@ from typing import Any
 
 # Tools store coordinates as float32, or with two decimals.
 _PIXELS = 0.011
-_SAME_MASK_IOU = 0.97
+_STRAY_SHARE = 0.03  # Of a mask's pixels, as at a sharp corner.
 
 
 def same_numbers(expected: Any, actual: Any) -> bool:
@@ -27,7 +27,10 @@ def same_keypoints(expected: Any, actual: Any) -> bool:
 
 
 def same_mask(expected: Any, actual: Any, height: int, width: int) -> bool:
-    """Polygons and both forms of RLE are alike if they cover the same pixels."""
+    """Polygons and both forms of RLE are alike if they cover the same pixels.
+
+    Rasterisers and contour tracers disagree about the pixels on an outline, so those may differ.
+    """
     if not expected or same_numbers(expected, actual):
         return True
     from pycocotools import mask
@@ -35,8 +38,16 @@ def same_mask(expected: Any, actual: Any, height: int, width: int) -> bool:
     encoded = [_as_rle(segmentation, height, width) for segmentation in (expected, actual)]
     if None in encoded:
         return False
-    shared, either = (float(mask.area(mask.merge(encoded, both))) for both in (True, False))
-    return shared >= _SAME_MASK_IOU * either
+    first, second = (mask.decode(each) for each in encoded)
+    strays = _pixels_beyond(first, second) + _pixels_beyond(second, first)
+    return bool(strays <= _STRAY_SHARE * (first | second).sum())
+
+
+def _pixels_beyond(inner: Any, outer: Any) -> int:
+    """How many pixels of `inner` lie more than one pixel away from `outer`."""
+    from PIL import Image, ImageFilter
+
+    return int((inner > Image.fromarray(outer).filter(ImageFilter.MaxFilter(3))).sum())
 
 
 def _as_rle(segmentation: Any, height: int, width: int) -> Any:

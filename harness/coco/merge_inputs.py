@@ -88,6 +88,11 @@ def pinned_large(_shape: Shape) -> Iterator[MergeCase]:
     yield MergeCase([showcase(0), showcase(1)])
 
 
+def pinned_crowds(_shape: Shape) -> Iterator[MergeCase]:
+    forms = ("crowd", "plain", "compressed")
+    yield MergeCase([sketch({1: "cat"}, [[1, 1, 1]], position, forms) for position in range(2)])
+
+
 def _numbered_from(first: int, position: int) -> Coco:
     coco = sketch({1: "cat"}, [[1], [1]], position)
     for number, (image, annotation) in enumerate(

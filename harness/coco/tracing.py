@@ -22,7 +22,7 @@ from pipecert.harness.coco.matching import most_pairs
 from pipecert.harness.coco.wording import letter
 from pipecert.harness.errors import Violation
 
-Topic = Literal["classes", "labels", "annotations", "images"]
+Topic = Literal["classes", "labels", "annotations", "images", "crowds"]
 Record = dict[str, Any]
 
 
@@ -160,6 +160,8 @@ class Trace:
                 self._note("labels", f"{was}{should}, but came back as {name!r}", _WRONG_LABEL)
             elif change := _changes(original, record, picture):
                 self.findings.setdefault("annotations", change)
+                if original.record["iscrowd"] != record.get("iscrowd", 0):
+                    self.findings.setdefault("crowds", change)
 
     def _judge_image(self, picture: Picture, drops_empty_images: bool) -> None:
         if len(picture.found) > picture.copies:

@@ -48,6 +48,9 @@ class SamplerCase(Case):
     def fits(self, shape: Shape) -> bool:
         return shape.names(TRAIN, self.kind)
 
+    def excuses(self) -> list[str]:
+        return ["refuses_empty_ranks"] if self.size < self.world_size else []
+
 
 class SharesCase(SamplerCase):
     """`resolution` is the smallest error in a weight that must not go unnoticed."""
@@ -90,6 +93,9 @@ class LargeCase(Case):
 class EvalCase(Case):
     size: int
     world_size: int = 1
+
+    def excuses(self) -> list[str]:
+        return ["refuses_empty_ranks"] if self.size < self.world_size else []
 
     def smaller(self) -> Iterator[Self]:
         if self.size > 1:

@@ -2,7 +2,7 @@
 
 from tests.correct.merge.sorted_names_from_zero import merge_datasets as merge
 
-CAUGHT_BY = "merge/keeps-annotations"
+CAUGHT_BY = ["merge/keeps-annotations", "merge/keeps-crowds"]
 SAYS = "crowd flag is reset"
 
 
