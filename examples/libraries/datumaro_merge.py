@@ -6,6 +6,10 @@ from pathlib import Path
 
 from datumaro import Dataset, HLOps
 
+import pipecert
+
+traits = pipecert.Traits(refuses_repeated_names=True)
+
 
 def merge_datasets(datasets, workdir):
     folder = Path(tempfile.mkdtemp(dir=workdir))
@@ -13,6 +17,7 @@ def merge_datasets(datasets, workdir):
     for number, coco in enumerate(datasets):
         path = folder / str(number) / "annotations" / "instances_train.json"
         path.parent.mkdir(parents=True)
+        (folder / str(number) / "images" / "train").mkdir(parents=True)
         path.write_text(json.dumps(coco))
         loaded.append(Dataset.import_from(str(path), "coco_instances"))
     HLOps.merge(*loaded, merge_policy="union").export(str(folder), "coco_instances")

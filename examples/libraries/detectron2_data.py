@@ -23,7 +23,10 @@ def repeat_factors(datasets, threshold):
     from_frequency = samplers.RepeatFactorTrainingSampler.repeat_factors_from_category_frequency
     factors = []
     for coco in datasets:
-        records = [{"annotations": [a for a in coco["annotations"] if a["image_id"] == image["id"]]} for image in coco["images"]]
+        records = [
+            {"annotations": [a for a in coco["annotations"] if a["image_id"] == image["id"]]}
+            for image in coco["images"]
+        ]
         factors += from_frequency(records, threshold).tolist()
     return factors
 

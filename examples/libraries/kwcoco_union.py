@@ -7,7 +7,7 @@ from kwcoco import CocoDataset
 
 import pipecert
 
-traits = pipecert.Traits(shared_label_space=False)
+traits = pipecert.Traits(shared_label_space=False, refuses_repeated_names=True)
 
 
 def merge_datasets(datasets):

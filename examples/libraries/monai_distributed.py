@@ -2,6 +2,10 @@
 
 from monai.data import DistributedSampler
 
+import pipecert
+
+traits = pipecert.Traits(refuses_empty_ranks=True)
+
 
 def make_sampler(size, rank, world_size, seed):
     return DistributedSampler(range(size), num_replicas=world_size, rank=rank, seed=seed)

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from open_clip.model_traits import CLIP_TRAITS
 from open_clip_train.data import get_wds_dataset
 
 import pipecert
@@ -15,7 +16,8 @@ def _dataset(sources, is_train, resampled, factors, workers=0, world_size=1, see
     args.train_data_upsampling_factors = None if factors is None else "::".join(map(str, factors))
     args.train_num_samples = args.val_num_samples = samples
     args.batch_size, args.workers, args.world_size = 1, workers, world_size
-    return get_wds_dataset(args, lambda image: 0, is_train, tokenizer=lambda text: [text])
+    untouched = {"preprocess_img": lambda image: 0, "tokenizer": lambda text: [text]}
+    return get_wds_dataset(args, is_train=is_train, model_traits=CLIP_TRAITS, **untouched)
 
 
 def check_upsampling(is_train, resampled, factors, num_sources):
