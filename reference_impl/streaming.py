@@ -12,7 +12,6 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from pipecert.reference_impl.samplers._placement import Placed
 
-
 Item = TypeVar("Item")
 
 

@@ -95,7 +95,8 @@ def _from_records(result: dict[str, Any]) -> Coco:
     """detectron2's dataset dicts as COCO data. Training reads no ids, so they are made up."""
     try:
         categories = [{"id": k, "name": name} for k, name in enumerate(result["thing_classes"])]
-        images, annotations = [], []
+        images = []
+        annotations: list[dict[str, Any]] = []
         for number, record in enumerate(result["records"], 1):
             images.append({"id": number, **{key: record[key] for key in _NEEDED["images"][1:]}})
             for each in record.get("annotations", ()):

@@ -37,7 +37,8 @@ def key_mistakes(config: TrainingConfig) -> Found:
     yield from (("no_effect", problem) for problem in _without_effect(config))
     if config.custom_sampler is not None:
         yield "unknown_sampler", unknown_name("sampler", config.custom_sampler, SAMPLERS)
-    settings, first_uses = config.settings, {}
+    settings = config.settings
+    first_uses: dict[object, int] = {}
     uses = [(n, "TRAIN") for n in settings.train] + [(n, "TEST") for n in settings.test]
     for index, (name, split) in enumerate(uses):
         file = config.files[name].resolve() if name in config.files else None

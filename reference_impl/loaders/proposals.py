@@ -29,7 +29,7 @@ class Proposals:
         ids = stored.get("ids", stored.get("indexes"))
         self._logits = stored.get("objectness_logits", stored.get("scores"))
         self._boxes: Any = stored.get("boxes")
-        columns = (ids, self._boxes, self._logits)
+        columns: tuple[Any, ...] = (ids, self._boxes, self._logits)
         if any(column is None for column in columns) or len(set(map(len, columns))) != 1:
             raise ConfigError(
                 f"the proposal file {path} must hold `ids`, `boxes` and `objectness_logits`, "

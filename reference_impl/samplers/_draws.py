@@ -75,7 +75,7 @@ class RunningTotals:
         totals = self._totals
         targets = fractions * totals[-1]
         if self._guide is None:
-            return np.searchsorted(totals, targets, side="right")
+            return np.asarray(np.searchsorted(totals, targets, side="right"))
         # Bisect all targets in step: their cache misses then overlap, and nothing branches.
         found: Indices = self._guide.take((fractions * len(self._guide)).astype(np.int64))
         step = _INDICES_PER_PART
