@@ -1,12 +1,14 @@
 """How many of mutmut's mutants of the reference the suites kill, in the default profile and seed.
 
-    python -m benchmarks.mutation [AREA...] [--sample=N | --all] [--results=FILE]
+    python -m benchmarks.mutation [AREA...] [--results=FILE [--again]] [--audit=N]
 
-A mutant is reached if an input of the suites, or one of the wider inputs, runs its statement.
-Each area's reached mutants are shuffled and cut into samples, which do not overlap.
+Each mutant counts in one column:
 
-A survivor is missed, unless it gives the original's results on all the wider inputs, or is listed
-in `mutating/survivors.toml`. Mutants outside the first two samples have no entries there.
+  unreached  No input runs its statement: neither the suites' nor `mutating/wide_inputs.py`.
+  same       It gives the original's results on all the wide inputs, so the suites are not run.
+  killed     A check fails, or the process hangs or dies.
+  allowed    It survives, and `mutating/survivors.toml` says why the contract allows what it does.
+  missed     Any other survivor.
 """
 
 import argparse
@@ -17,64 +19,100 @@ import json
 import sys
 import tempfile
 import tomllib
+import zlib
 from collections import Counter
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.measuring import print_table
-from benchmarks.mutating.judging import Record, judge, record_original
+from benchmarks.mutating.judging import Record, compare, killer, record_original
 from benchmarks.mutating.mutants import AREAS, Mutant, applied, copy_reference, generate
 
-_SAMPLE_SIZE = 50
 _SURVIVORS = Path(__file__).parent / "mutating" / "survivors.toml"
-_COLUMNS = ("generated", "reached", "tried", "killed", "survived", "same", "listed", "missed")
-
-Result = dict[str, str]
+_COLUMNS = ("generated", "unreached", "same", "killed", "allowed", "missed")
 
 
-def _labels() -> dict[str, str]:
+@dataclass
+class Result:
+    """`wide` is what `compare` said. `killer` is None until the suites have been run."""
+
+    id: str
+    change: str
+    wide: str
+    evidence: str
+    killer: str | None = None
+
+    def column(self, label: str | None) -> str:
+        """No label excuses a survivor that raises on a valid input."""
+        if self.killer:
+            return "killed"
+        if self.wide == "raises" or label == "changes":
+            return "missed"
+        if self.wide == "same":
+            return "same"
+        return "allowed" if label == "allowed" else "missed"
+
+
+def read_labels() -> dict[str, str]:
     groups = tomllib.loads(_SURVIVORS.read_text(encoding="utf-8"))["group"]
-    return {id_: group["kind"] for group in groups for id_ in group["mutants"]}
+    return {
+        f"{place} {digest}": group["kind"]
+        for group in groups
+        for place, digests in group["mutants"].items()
+        for digest in digests.split()
+    }
 
 
-def standing(outcome: str, label: str | None) -> str:
-    """The column that a survivor counts in. No entry excuses one that raises on a valid input."""
-    if outcome == "raises" or label == "missed":
-        return "missed"
-    if outcome == "same":
-        return "same"
-    return "listed" if label else "missed"
+class _Measurement:
+    def __init__(self, copy: Path, record: Record, log: Path, again: bool, audit: int) -> None:
+        self._copy, self._record, self._log = copy, record, log
+        self._again, self._audit = again, audit
+        self._labels = read_labels()
+        entries = map(json.loads, log.read_bytes().splitlines())
+        self._earlier = {entry["id"]: Result(**entry) for entry in entries}
+
+    def count(self, mutants: list[Mutant]) -> Counter[str]:
+        reached = list(filter(self._record.reaches, mutants))
+        counts = Counter(generated=len(mutants), unreached=len(mutants) - len(reached))
+        for result in map(self._result, reached):
+            counts[column := result.column(self._labels.get(result.id))] += 1
+            if result.wide == "same" and self._is_audited(result.id):
+                counts.update({"audited": 1, "wrongly same": int(column == "killed")})
+            if column == "missed":
+                details = f"{result.wide}, {result.evidence}\n{result.change}"
+                print(f"missed {result.id}: {details}", file=sys.stderr)
+        return counts
+
+    def _is_audited(self, id_: str) -> bool:
+        return self._audit > 0 and zlib.crc32(id_.encode()) % self._audit == 0
+
+    def _needs_suites(self, result: Result) -> bool:
+        is_missed = result.column(self._labels.get(result.id)) == "missed"
+        if result.killer is None:
+            return result.wide != "same" or is_missed or self._is_audited(result.id)
+        return is_missed and self._again
+
+    def _result(self, mutant: Mutant) -> Result:
+        result = self._earlier.get(mutant.id)
+        if result is not None and not self._needs_suites(result):
+            return result
+        original = (self._copy / mutant.file).read_text(encoding="utf-8")
+        with applied(mutant, self._copy):
+            if result is None:
+                change = _change(original, (self._copy / mutant.file).read_text(encoding="utf-8"))
+                result = Result(mutant.id, change, *compare(mutant, self._record))
+            if self._needs_suites(result):
+                result.killer = killer(mutant, self._record)
+            if result.wide == "differs" and not result.killer:
+                result.wide, result.evidence = compare(mutant, self._record, to_the_end=True)
+        with self._log.open("a", encoding="utf-8") as file:
+            print(json.dumps(asdict(result)), file=file)
+        return result
 
 
-def _try(mutant: Mutant, copy: Path, record: Record) -> Result:
-    path = copy / mutant.file
-    before = path.read_text(encoding="utf-8").splitlines()
-    with applied(mutant, copy):
-        after = path.read_text(encoding="utf-8").splitlines()
-        outcome, evidence = judge(mutant, record)
-    changed = list(difflib.unified_diff(before, after, n=0, lineterm=""))[3:]
-    change = "\n".join(f"  {line[0]} {line[1:].strip()}" for line in changed)
-    return {"id": mutant.id, "outcome": outcome, "evidence": evidence, "change": change}
-
-
-def _measure(
-    mutants: list[Mutant], chosen: slice, copy: Path, record: Record, results: Path
-) -> Counter[str]:
-    earlier = {entry["id"]: entry for entry in map(json.loads, results.read_bytes().splitlines())}
-    labels, reached = _labels(), list(filter(record.reaches, mutants))
-    counts = Counter(generated=len(mutants), reached=len(reached), tried=len(reached[chosen]))
-    for mutant in reached[chosen]:
-        if (result := earlier.get(mutant.id)) is None:
-            result = _try(mutant, copy, record)
-            with results.open("a", encoding="utf-8") as file:
-                print(json.dumps(result), file=file)
-        if result["outcome"] == "killed":
-            counts["killed"] += 1
-            continue
-        column = standing(result["outcome"], labels.get(mutant.id))
-        counts.update(["survived", column])
-        if column == "missed":
-            print("missed {id}: {outcome}, {evidence}\n{change}".format(**result), file=sys.stderr)
-    return counts
+def _change(before: str, after: str) -> str:
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm="")
+    return "\n".join(f"  {line[0]} {line[1:].strip()}" for line in list(lines)[3:])
 
 
 def _row(area: str, counts: Counter[str]) -> list[object]:
@@ -87,31 +125,30 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("areas", nargs="*", default=list(AREAS), help=", ".join(AREAS))
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument("--sample", type=int, default=1, help="its number, from 1")
-    which.add_argument("--all", action="store_true", help="try every mutant that is reached")
     parser.add_argument("--results", type=Path, help="keep each result here, and reuse those there")
+    parser.add_argument("--again", action="store_true", help="try the missed ones there again")
+    parser.add_argument(
+        "--audit", type=int, default=0, metavar="N", help="run the suites on 1 in N of the same"
+    )
     args = parser.parse_args()
     if unknown := set(args.areas) - set(AREAS):
         parser.error(f"there is no area {min(unknown)!r}")
-    if args.sample < 1:
-        parser.error("samples are numbered from 1")
-    end = args.sample * _SAMPLE_SIZE
-    chosen = slice(None) if args.all else slice(end - _SAMPLE_SIZE, end)
 
-    for module in ("torch", "filelock", "pycocotools.mask"):
+    for module in ("torch", "filelock", "pycocotools.mask", "concurrent.futures.thread"):
         importlib.import_module(module)  # Once, for all the forks.
     with tempfile.TemporaryDirectory() as folder:
-        results = args.results or Path(folder) / "results"
-        results.touch()
+        log = args.results or Path(folder) / "results"
+        log.touch()
         copy = copy_reference(Path(folder))
-        record = record_original(copy)
+        measurement = _Measurement(copy, record_original(copy), log, args.again, args.audit)
         mutants = {area: generate(area, copy) for area in args.areas}
         gc.freeze()
-        counts = {area: _measure(mutants[area], chosen, copy, record, results) for area in mutants}
-    counts["all"] = sum(counts.values(), Counter())
+        counts = {area: measurement.count(mutants[area]) for area in mutants}
+    total = counts["all"] = sum(counts.values(), Counter())
     header = ["area", *_COLUMNS, "killed / (killed + missed)"]
     print_table(header, [_row(area, counts[area]) for area in counts])
+    if args.audit:
+        print(f"\nThe suites killed {total['wrongly same']} of {total['audited']} audited as same.")
 
 
 if __name__ == "__main__":

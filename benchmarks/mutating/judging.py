@@ -8,7 +8,7 @@ import math
 import resource
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -16,10 +16,10 @@ from typing import Any
 
 from benchmarks.mutating.mutants import AREAS, PACKAGE, Mutant
 from benchmarks.mutating.reach import Lines, Reach
-from benchmarks.mutating.wide_inputs import INPUTS
+from benchmarks.mutating.wide_inputs import INPUTS, ONLY_FOR
 from pipecert.harness.certifier import Certifier
 from pipecert.harness.checks import Case, Check
-from pipecert.harness.errors import HookError, UsageError
+from pipecert.harness.errors import UsageError
 from pipecert.harness.examples import Trial
 from pipecert.harness.host import Host
 from pipecert.harness.options import Options
@@ -27,8 +27,6 @@ from pipecert.harness.profiles import EFFORT
 from pipecert.harness.worker import Worker, WorkerLost
 
 _OPTIONS = Options(PACKAGE, suites=tuple(AREAS), shrink_seconds=0)
-# Several times what the original's slowest input takes. A busy machine does not use it up.
-_CPU_SECONDS_PER_INPUT = 6
 _MOST_MEMORY = 4 << 30
 
 
@@ -38,6 +36,7 @@ class Input:
 
     suite: str
     lines: Lines
+    seconds: float
     content: Any
 
 
@@ -50,11 +49,11 @@ class Record:
         return bool(_reaching(self.cases, mutant) or _reaching(self.wide, mutant))
 
 
-def _reaching(inputs: Sequence[Input], mutant: Mutant) -> list[Any]:
+def _reaching(inputs: Sequence[Input], mutant: Mutant) -> list[Input]:
     if mutant.lines is None:
-        return [each.content for each in inputs if each.suite == mutant.area]
+        return [each for each in inputs if each.suite == mutant.area]
     lines = {(mutant.file, line) for line in mutant.lines}
-    return [each.content for each in inputs if not lines.isdisjoint(each.lines)]
+    return [each for each in inputs if not lines.isdisjoint(each.lines)]
 
 
 def record_original(copy: Path) -> Record:
@@ -67,8 +66,10 @@ def _record(host: Host, copy: Path, check_ids: list[str]) -> Record:
     timed = [entry for id_ in check_ids for entry in _record_check(host, host.check(id_), reach)]
     wide = []
     for suite, function, seed in INPUTS:
+        started = time.process_time()
         digest = _observe(host, function, seed)
-        wide.append(Input(suite, reach.take(), (function, seed, digest)))
+        lines = frozenset(at for at in reach.take() if at[0] == ONLY_FOR.get(function, at[0]))
+        wide.append(Input(suite, lines, time.process_time() - started, (function, seed, digest)))
     return Record([case for _, case in sorted(timed, key=lambda entry: entry[0])], wide)
 
 
@@ -80,9 +81,11 @@ def _record_check(host: Host, check: Check, reach: Reach) -> list[tuple[float, I
 
     class Recording(Trial):
         def fails(self, case: Case) -> bool:
+            before = time.process_time()
             failed = super().fails(case)
-            entry = Input(check.suite, reach.take(), (check.id, planned, case))
-            timed.append((time.process_time() - started, entry))
+            now = time.process_time()
+            entry = Input(check.suite, reach.take(), now - before, (check.id, planned, case))
+            timed.append((now - started, entry))
             return failed
 
     trial = Recording(host, check, planned)
@@ -101,47 +104,54 @@ def _observe(host: Host, function: Callable[..., object], seed: int) -> str:
         run.close()
 
 
-def judge(mutant: Mutant, record: Record) -> tuple[str, str]:
-    """The applied mutant's outcome, and its evidence.
-
-    It is "killed" by a check. Or it survives, and on the wide inputs gives the "same" results as
-    the original, "differs" from it, or "raises".
-    """
+def compare(mutant: Mutant, record: Record, *, to_the_end: bool = False) -> tuple[str, str]:
+    """Whether the applied mutant is the "same" on the wide inputs, "differs" or "raises"."""
     with Worker(_OPTIONS) as worker:
         try:
-            if killer := worker.call(_first_failure, _reaching(record.cases, mutant)):
-                return "killed", killer
+            return worker.call(_compare, _reaching(record.wide, mutant), to_the_end)
+        except WorkerLost as lost:
+            return "raises", lost.ending
         except UsageError:
-            return "killed", "import"
-        except WorkerLost as lost:
-            return "killed", "hang" if lost.hung else lost.ending
+            return "raises", "import"
+
+
+def killer(mutant: Mutant, record: Record) -> str:
+    """The check that fails on the applied mutant, or how its process ended, or nothing."""
+    with Worker(_OPTIONS) as worker:
         try:
-            return worker.call(_compare, _reaching(record.wide, mutant))
+            return worker.call(_first_failure, _reaching(record.cases, mutant))
         except WorkerLost as lost:
-            return "raises", "hang" if lost.hung else lost.ending
+            return lost.ending
+        except UsageError:
+            return "import"
 
 
-def _first_failure(host: Host, cases: list[tuple[str, int, Case]]) -> str | None:
+def _limited(inputs: list[Input]) -> Iterator[Any]:
+    """End this process if an input takes it far more CPU time than it took the original."""
     resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+    for each in inputs:
+        signal.setitimer(signal.ITIMER_PROF, 1 + 10 * each.seconds)
+        yield each.content
+
+
+def _first_failure(host: Host, cases: list[Input]) -> str:
     trials: dict[str, Trial] = {}
-    for check_id, planned, case in cases:
-        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_PER_INPUT)
+    for check_id, planned, case in _limited(cases):
         if check_id not in trials:
             trials[check_id] = Trial(host, host.check(check_id), planned)
         if not trials[check_id].is_over and trials[check_id].fails(case):
             return check_id
-    return None
+    return ""
 
 
-def _compare(host: Host, inputs: list[tuple[Callable[..., object], int, str]]) -> tuple[str, str]:
-    differing = []
-    for function, seed, digest in inputs:
-        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_PER_INPUT)
+def _compare(host: Host, inputs: list[Input], to_the_end: bool) -> tuple[str, str]:
+    outcome = "same", f"{len(inputs)} inputs"
+    for function, seed, digest in _limited(inputs):
         try:
             if _observe(host, function, seed) != digest:
-                differing.append(f"{function.__name__} {seed}")
-        except (HookError, OSError, ValueError) as error:
-            return "raises", f"{function.__name__} {seed}: {error}"
-    if differing:
-        return "differs", f"{len(differing)} of {len(inputs)} inputs, first {differing[0]}"
-    return "same", f"{len(inputs)} inputs"
+                outcome = "differs", f"{function.__name__} {seed}"
+        except Exception as error:
+            return "raises", f"{function.__name__} {seed}: {error!r:.200}"
+        if outcome[0] == "differs" and not to_the_end:
+            break
+    return outcome

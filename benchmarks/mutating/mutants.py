@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from py_compile import PycInvalidationMode
 from typing import Any
 
 ROOT = Path(__file__).parents[2]
@@ -55,7 +56,7 @@ def copy_reference(folder: Path) -> Path:
     for path in copy.rglob("*.py"):
         text = path.read_text(encoding="utf-8")
         path.write_text(text.replace("pipecert.reference_impl", PACKAGE), encoding="utf-8")
-    compileall.compile_dir(copy, quiet=1)
+    compileall.compile_dir(copy, quiet=1, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH)
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(folder))
     return copy
@@ -64,27 +65,26 @@ def copy_reference(folder: Path) -> Path:
 @contextlib.contextmanager
 def applied(mutant: Mutant, copy: Path) -> Iterator[None]:
     path = copy / mutant.file
-    original = path.read_bytes()
-    # Bytecode is matched by size and whole seconds, which two mutants can share.
     bytecode = Path(importlib.util.cache_from_source(str(path)))
-    bytecode.unlink(missing_ok=True)
+    original, compiled = path.read_bytes(), bytecode.read_bytes()
+    bytecode.unlink()
     path.write_text(mutant.source(), encoding="utf-8")
     try:
         yield
     finally:
         path.write_bytes(original)
-        compileall.compile_file(path, quiet=1, force=True)
+        bytecode.write_bytes(compiled)
 
 
 def generate(area: str, copy: Path) -> list[Mutant]:
-    """All mutants of an area, shuffled by a hash, so that an edit elsewhere moves none of them."""
+    """All mutants of an area. An id is a hash of the change, so an edit elsewhere keeps it."""
     mutants = []
     for entry in AREAS[area]:
         pattern, _, hook = entry.partition(":")
         for path in sorted(copy.glob(pattern)):
             found = _mutants_of(area, path.relative_to(copy).as_posix(), path.read_text("utf-8"))
             mutants += [mutant for mutant in found if not hook or f" {hook} " in mutant.id]
-    return sorted(mutants, key=lambda mutant: _digest(mutant.id))
+    return mutants
 
 
 def _mutants_of(area: str, file: str, text: str) -> Iterator[Mutant]:

@@ -1,7 +1,7 @@
 """Inputs that the contract allows, made without the suites' strategies and wider than theirs.
 
-They kill nothing. They show whether a mutant that the suites let pass behaves like the original.
-Each function makes one input from a generator, and returns all that the hook did with it.
+They kill nothing. They show whether a mutant behaves like the original. Each function makes one
+input from a generator, and returns what the hook did with it.
 """
 
 import itertools
@@ -15,8 +15,10 @@ from typing import Any
 
 from pipecert.harness.run import Run
 from pipecert.harness.streams.shard_files import shard_paths
+from pipecert.reference_impl.coco.scanner import CHUNK_BYTES
 
 _NAMES = ("cat", "dog", "car", "person", "Cat", "hot dog", "猫", "7", "id", "name")
+_RLE = {"size": [48, 64], "counts": [72, 10, 2990]}
 
 
 def _ids(random: Random, count: int) -> list[int]:
@@ -50,12 +52,21 @@ def _coco(random: Random, images: int, annotations: int, *, distinct: bool = Fal
                 "bbox": [id_ % 40, 1.5, 20, 10],
                 "area": 200,
                 "iscrowd": int(id_ % 5 == 0),
-                "segmentation": [[id_ % 40, 1.5, 60, 1.5, 60, 11.5]],
+                "segmentation": [[id_ % 40, 1.5, 60, 1.5, 60, 11.5]] if id_ % 5 else _RLE,
+                "keypoints": [id_ % 40, 2, id_ % 3],
             }
             for id_ in _ids(random, annotations if images else 0)
         ],
     }
     return dict(random.sample(list(fields.items()), len(fields)))
+
+
+def _under_contract(coco: Any) -> str:
+    """A result without the fields that a pipeline is free to drop, such as licences."""
+    classes = [(category["id"], category["name"]) for category in coco["categories"]]
+    images = [{**image, "license": None} for image in coco["images"]]
+    kept = [classes, images, coco["annotations"], coco.get("class_lists")]
+    return json.dumps(kept, sort_keys=True)
 
 
 def _small_cocos(random: Random, *, distinct: bool = False) -> list[Any]:
@@ -72,33 +83,43 @@ def _merge(run: Run, random: Random) -> object:
         whitelists.append(random.choice([None, random.sample(_NAMES, random.randint(0, 8))]))
         maps.append(random.choice([None, {n: random.choice(_NAMES) for n in names[::2]}]))
     options = {"whitelists": whitelists, "category_maps": maps}
-    return run.call("merge_datasets", datasets=datasets, **options), datasets, options
+    options = {name: value for name, value in options.items() if random.random() < 0.8}
+    merged = run.call("merge_datasets", datasets=datasets, **options)
+    return _under_contract(merged), datasets, options
 
 
-def _filter(run: Run, random: Random, images: int = 6, annotations: int = 9) -> object:
+def _filtered(paths: list[Path]) -> list[str]:
+    return [_under_contract(json.loads(Path(path).read_bytes())) for path in paths]
+
+
+def _filter(run: Run, random: Random) -> object:
+    """Calls that change the source, or `keep`, or nothing."""
     source, paths = run.new_folder() / "train.json", []
-    for _ in range(2):
-        coco = _coco(random, random.randint(1, images), random.randint(0, annotations))
+    keeps = [random.sample(_NAMES, random.randint(least, 8)) for least in (0, 3)]
+    for asked in (keeps, [keeps[1], keeps[1]]):
+        coco = _coco(random, random.randint(1, 6), random.randint(0, 9))
         source.write_text(json.dumps(coco), encoding="utf-8")
-        keep = random.sample(_NAMES, random.randint(1, 7))
-        paths += [run.call("write_filtered_json", source=source, keep=keep) for _ in range(2)]
-    return [json.loads(Path(path).read_bytes()) for path in paths]
+        paths += [run.call("write_filtered_json", source=source, keep=keep) for keep in asked]
+    return _filtered(paths)
 
 
-def _filter_many_records(run: Run, random: Random) -> object:
-    return _filter(run, random, 8000, 8000)
+def _filter_many_batches(run: Run, random: Random) -> object:
+    """White space spreads the records over several of the reader's chunks."""
+    source = run.new_folder() / "train.json"
+    text = json.dumps(_coco(random, 40, 40))
+    source.write_text(text.replace('"id": ', '"id":' + " " * (CHUNK_BYTES // 12)), encoding="utf-8")
+    return _filtered([run.call("write_filtered_json", source=source, keep=list(_NAMES[:8]))])
 
 
 def _filter_many_bytes(run: Run, random: Random) -> object:
     """A file of 17 MiB that changes in one place, and keeps its size."""
-    source, coco, results = run.new_folder() / "train.json", _coco(random, 4, 9), []
+    source, coco, paths = run.new_folder() / "train.json", _coco(random, 4, 9), []
     padding = b" " * (17 << 19)
     for width in (64, 65):
         coco["images"][0]["width"] = width
         source.write_bytes(padding + json.dumps(coco).encode() + padding)
-        path = run.call("write_filtered_json", source=source, keep=list(_NAMES))
-        results.append(json.loads(Path(path).read_bytes()))
-    return results
+        paths.append(run.call("write_filtered_json", source=source, keep=list(_NAMES)))
+    return _filtered(paths)
 
 
 def _weights(run: Run, random: Random) -> object:
@@ -108,7 +129,7 @@ def _weights(run: Run, random: Random) -> object:
         "repeat_factors",
         datasets=datasets,
         threshold=random.choice([0, 0.001, 0.3, 0.5, 1, 1.0, 4]),
-        dataset_weights=weights,
+        dataset_weights=random.choice([None, weights, weights]),
     )
 
 
@@ -182,12 +203,14 @@ def _long_shards(run: Run, random: Random) -> object:
 
 
 _COUNTS: dict[str, dict[Callable[[Run, Random], object], int]] = {
-    "merge": {_merge: 1000},
-    "filter": {_filter: 60, _filter_many_records: 1, _filter_many_bytes: 1},
-    "weights": {_weights: 1000},
-    "sampler": {_sampler: 600, _large_sampler: 20},
-    "upsampling": {_settings: 1000, _shards: 150, _long_shards: 4, _shards_in_workers: 4},
+    "merge": {_merge: 300},
+    "filter": {_filter: 20, _filter_many_batches: 2, _filter_many_bytes: 1},
+    "weights": {_weights: 300},
+    "sampler": {_sampler: 250, _large_sampler: 12},
+    "upsampling": {_settings: 400, _shards: 60, _long_shards: 2, _shards_in_workers: 2},
 }
+# A slow input for the one file that treats it differently.
+ONLY_FOR = {_filter_many_bytes: "coco/cache.py"}
 INPUTS = [
     (suite, function, seed)
     for suite, counts in _COUNTS.items()
