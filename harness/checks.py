@@ -7,7 +7,7 @@ import inspect
 import typing
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import msgspec
 
@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 
     from pipecert.harness.data import DataSample
     from pipecert.harness.run import Run
+
+# For the fields of cases: a file that breaks a bound is refused, and never blamed on a hook.
+Natural = Annotated[int, msgspec.Meta(ge=0)]
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+Ranks = Annotated[int, msgspec.Meta(ge=1, le=64)]
+Workers = Annotated[int, msgspec.Meta(ge=0, le=8)]
+Weight = Annotated[float, msgspec.Meta(ge=0)]
+ItemT = TypeVar("ItemT")
+NonEmpty = Annotated[list[ItemT], msgspec.Meta(min_length=1)]
 
 
 class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):

@@ -9,7 +9,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from pipecert.harness.checks import Case, check
+from pipecert.harness.checks import Case, Positive, check
 from pipecert.harness.data import DataSample
 from pipecert.harness.errors import Violation
 from pipecert.harness.probes import Exact, Observation, probe
@@ -25,8 +25,8 @@ class BootstrapCase(Case):
 
     scores: list[list[float]]
     min_score: float
-    batch_size: int
-    inference_batch_size: int
+    batch_size: Positive
+    inference_batch_size: Positive
 
     def accepted(self, image: int) -> range:
         return range(sum(score >= self.min_score for score in self.scores[image]))

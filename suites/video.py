@@ -10,7 +10,7 @@ from typing import Literal
 from hypothesis import strategies as st
 
 from pipecert.harness import global_rng
-from pipecert.harness.checks import Case, check
+from pipecert.harness.checks import Case, Natural, check
 from pipecert.harness.data import DataSample
 from pipecert.harness.errors import Violation
 from pipecert.harness.probes import Exact, Observation, Shares, probe
@@ -28,8 +28,8 @@ _STRATEGIES: tuple[Strategy, ...] = ("first_k", "last_k", "random_k", "all")
 class FramesCase(Case):
     timestamps: list[int]
     strategy: Strategy
-    k: int
-    seed: int = 0
+    k: Natural
+    seed: Natural = 0
 
 
 _CASES = st.builds(

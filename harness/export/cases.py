@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from hypothesis import strategies as st
 
-from pipecert.harness.checks import Case
+from pipecert.harness.checks import Case, Natural, NonEmpty, Positive
 from pipecert.harness.models.routes import Architecture
 from pipecert.harness.pipeline import Shape
 
@@ -18,11 +18,11 @@ NUM_CLASSES = 3
 class Picture(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """An image of `h` by `w` pixels, resized from an original of `height` by `width`."""
 
-    h: int
-    w: int
-    height: int
-    width: int
-    seed: int = 0
+    h: Positive
+    w: Positive
+    height: Positive
+    width: Positive
+    seed: Natural = 0
     dtype: Literal["uint8", "float32"] = "uint8"
     blank: bool = False
 
@@ -33,7 +33,7 @@ class Picture(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class ImagesCase(Case):
-    images: list[Picture]
+    images: NonEmpty[Picture]
 
     def describe(self) -> str:
         return f"images (height x width)  {', '.join(map(str, self.images))}"
@@ -43,7 +43,7 @@ class ImagesCase(Case):
 
 
 class InputsCase(ImagesCase):
-    size_divisibility: int
+    size_divisibility: Natural
 
     def describe(self) -> str:
         return f"{super().describe()}   size_divisibility {self.size_divisibility}"
@@ -52,7 +52,7 @@ class InputsCase(ImagesCase):
 class OutputsCase(Case):
     """Named outputs. `classes` lists the class of each detection of each image."""
 
-    classes: list[list[int]]
+    classes: NonEmpty[list[Natural]]
     batch_splits: Literal["int64", "float32"] | None = None
     class_dtype: Literal["int64", "float32"] = "float32"
     rotated: bool = False

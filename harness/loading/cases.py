@@ -11,7 +11,7 @@ from typing import Literal, Self
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pipecert.harness.checks import Case
+from pipecert.harness.checks import Case, Natural, Positive, Ranks, Workers
 from pipecert.harness.mapping.cases import box_annotation, mode_of
 from pipecert.harness.mapping.scenes import Scene
 from pipecert.harness.painting import Record, box_mode, paint_record
@@ -27,11 +27,11 @@ class LoaderCase(Case):
     all `wide`, or `mixed` with tall ones, or `alike` in every pixel and in size.
     """
 
-    images: int
-    batch_size: int
-    world_size: int = 1
-    workers: int = 0
-    seed: int = 0
+    images: Positive
+    batch_size: Positive
+    world_size: Ranks = 1
+    workers: Workers = 0
+    seed: Natural = 0
     is_train: bool = True
     shapes: Literal["wide", "mixed", "alike"] = "wide"
 
@@ -39,6 +39,10 @@ class LoaderCase(Case):
         settings = ("batch_size", "world_size", "workers", "seed")
         given = "   ".join(f"{name} {getattr(self, name)}" for name in settings)
         return f"{self.images} {self.shapes} images   {mode_of(self.is_train)}   {given}"
+
+    def validate(self) -> None:
+        if self.is_train and self.batch_size % self.world_size:
+            raise ValueError("its ranks do not divide its batch size")
 
     def smaller(self) -> Iterator[Self]:
         if not self.is_train:  # The rules for training need their images to be sure.

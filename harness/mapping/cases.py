@@ -11,7 +11,7 @@ from typing import Any, Self
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pipecert.harness.checks import Case
+from pipecert.harness.checks import Case, Natural
 from pipecert.harness.data import DataSample
 from pipecert.harness.mapping.mapped import HOOK
 from pipecert.harness.mapping.scenes import KEYPOINT_NAMES, Scene
@@ -29,7 +29,7 @@ class SceneCase(Case):
     """A scene, and the seed of the global generators when it is mapped."""
 
     scene: Scene
-    seed: int = 0
+    seed: Natural = 0
     is_train: bool = True
 
     def describe(self) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_masks
 
+from pipecert.harness.checks import Positive
 from pipecert.harness.mapping.layout import Array, Layout, extent, layout_of
 from pipecert.harness.painting import Record, box_mode
 
@@ -48,10 +49,10 @@ _STORED = {
 class Scene(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknown_fields=True):
     """`columns` x `rows` objects on an image. With an EXIF `orientation` it is a JPEG file."""
 
-    width: int
-    height: int
-    columns: int = 4
-    rows: int = 3
+    width: Positive
+    height: Positive
+    columns: Positive = 4
+    rows: Positive = 3
     variant: int = 0
     rle: bool = False
     crowd: bool = False

@@ -52,6 +52,9 @@ class FeedCase(Case):
             line += f"      every pixel  {self.grey}"
         return f"{MergeCase(self.datasets).describe()}\n{line}"
 
+    def validate(self) -> None:
+        MergeCase(self.datasets).validate()
+
     def fits(self, shape: Shape) -> bool:
         return (self.file_hook, self.mapping_hook) in _routes(shape)
 

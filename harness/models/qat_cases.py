@@ -8,7 +8,7 @@ from typing import Literal, Self
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pipecert.harness.checks import Case
+from pipecert.harness.checks import Case, NonEmpty
 from pipecert.harness.coco.shrinking import shorter
 from pipecert.harness.models.routes import ARCHITECTURES, Architecture
 from pipecert.harness.pipeline import Shape
@@ -32,7 +32,7 @@ class ModelCase(Case):
 class ImagesCase(ModelCase):
     """A model, and the kind of images in each of its batches."""
 
-    batches: list[Pixels]
+    batches: NonEmpty[Pixels]
 
     def describe(self) -> str:
         return f"{super().describe()}      batches of images  {', '.join(self.batches)}"
@@ -44,7 +44,7 @@ class ImagesCase(ModelCase):
 class TensorsCase(ModelCase):
     """Tensors for a model's observers. A ramp runs from `-value`, or half `value`, to `value`."""
 
-    tensors: list[tuple[Form, float]]
+    tensors: NonEmpty[tuple[Form, float]]
 
     def describe(self) -> str:
         return f"{super().describe()}      observers see  {self.in_words()}"

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pipecert.harness.checks import Case, brief
+from pipecert.harness.checks import Case, Natural, Positive, Ranks, Weight, brief
 from pipecert.harness.pipeline import Shape
 
 TRAIN, EVAL = "make_sampler", "make_eval_sampler"
@@ -23,10 +23,10 @@ _LEAST_ROOMY_SIZE = 64
 class SamplerCase(Case):
     """A training sampler's arguments. It gets `weights` if there are any, else `size`."""
 
-    size: int
-    weights: list[float] | None = None
-    world_size: int = 1
-    seed: int = 0
+    size: Positive
+    weights: list[Weight] | None = None
+    world_size: Ranks = 1
+    seed: Natural = 0
 
     @property
     def kind(self) -> str:
@@ -45,6 +45,10 @@ class SamplerCase(Case):
             given = given if len(given) <= 80 else f"{self.size} {brief(given, 70)}"
         return f"{given}   world_size {self.world_size}   seed {self.seed}"
 
+    def validate(self) -> None:
+        if self.weights is not None and (len(self.weights) != self.size or not any(self.weights)):
+            raise ValueError("it needs `size` weights, and one above zero")
+
     def fits(self, shape: Shape) -> bool:
         return shape.names(TRAIN, self.kind)
 
@@ -61,7 +65,7 @@ class SharesCase(SamplerCase):
 class ResumeCase(SamplerCase):
     """A run that stops in `epoch`, `stop` of the way through a rank's indices."""
 
-    epoch: int = 0
+    epoch: Natural = 0
     stop: float = 0.0
 
     def describe(self) -> str:
@@ -78,7 +82,7 @@ class WorkersCase(SamplerCase):
 class LargeCase(Case):
     """Too large to list: no weights, all alike, or zero but for the first, middle and last."""
 
-    size: int
+    size: Positive
     weights: Literal["none", "equal", "sparse"] = "none"
 
     def describe(self) -> str:
@@ -91,8 +95,8 @@ class LargeCase(Case):
 
 
 class EvalCase(Case):
-    size: int
-    world_size: int = 1
+    size: Positive
+    world_size: Ranks = 1
 
     def excuses(self) -> list[str]:
         return ["refuses_empty_ranks"] if self.size < self.world_size else []

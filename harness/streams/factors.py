@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from hypothesis import strategies as st
 
-from pipecert.harness.checks import Case
+from pipecert.harness.checks import Case, Positive
 from pipecert.harness.pipeline import Shape
 
 HOOK = "check_upsampling"
@@ -45,7 +45,7 @@ class SettingsCase(Case):
     is_train: bool
     resampled: bool
     factors: str | None
-    num_sources: int
+    num_sources: Positive
 
     def describe(self) -> str:
         return (

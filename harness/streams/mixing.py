@@ -8,7 +8,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from pipecert.harness.checks import Case
+from pipecert.harness.checks import Case, Natural, NonEmpty, Positive, Weight
 from pipecert.harness.errors import Violation
 from pipecert.harness.run import Run
 from pipecert.harness.streams.results import as_batch, iterate, wrong_result
@@ -24,10 +24,14 @@ _MOST_READ_AHEAD = 200_000
 class MixCase(Case):
     """`loader_batches[i]` holds the sizes of loader i's batches, which it goes through in turn."""
 
-    loader_batches: list[list[int]]
-    ratios: list[float]
-    batch_size: int
-    seed: int = 0
+    loader_batches: NonEmpty[NonEmpty[Positive]]
+    ratios: NonEmpty[Weight]
+    batch_size: Positive
+    seed: Natural = 0
+
+    def validate(self) -> None:
+        if len(self.ratios) != len(self.loader_batches) or not any(self.ratios):
+            raise ValueError("it needs a ratio for each loader, and one above zero")
 
     def describe(self) -> str:
         sizes = ", ".join(" or ".join(map(str, sizes)) for sizes in self.loader_batches)

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import msgspec
 from hypothesis import strategies as st
 
-from pipecert.harness.checks import Case
+from pipecert.harness.checks import Case, Natural
 from pipecert.harness.data import DataSample
 from pipecert.harness.pipeline import Shape
 
@@ -70,7 +70,7 @@ class Annotation(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
 
 class RecordCase(Case):
     annotations: list[Annotation]
-    min_keypoints: int = 0
+    min_keypoints: Natural = 0
     mask_on: bool = False
     densepose_on: bool = False
 

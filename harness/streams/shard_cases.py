@@ -8,7 +8,7 @@ from typing import Self
 import msgspec
 from hypothesis import strategies as st
 
-from pipecert.harness.checks import Case
+from pipecert.harness.checks import Case, Natural, NonEmpty, Positive, Ranks, Workers
 from pipecert.harness.pipeline import Shape
 from pipecert.harness.streams.factors import BAD_FACTORS, GOOD_FACTORS, objection, parsed
 from pipecert.harness.streams.shard_files import source_name
@@ -19,13 +19,13 @@ HOOK = "make_shard_loader"
 class ShardCase(Case):
     """`shards[s]` holds the number of samples in each shard of source s."""
 
-    shards: list[list[int]]
+    shards: NonEmpty[NonEmpty[Positive]]
     is_train: bool = True
     resampled: bool = True
     factors: str | None = None
-    workers: int = 0
-    world_size: int = 1
-    seed: int = 0
+    workers: Workers = 0
+    world_size: Ranks = 1
+    seed: Natural = 0
     spawn: bool = False
 
     def describe(self) -> str:

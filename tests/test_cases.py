@@ -1,0 +1,48 @@
+"""A failure of any check can be saved and read again, and an input out of bounds cannot."""
+
+import json
+
+import msgspec
+import pytest
+
+from pipecert.harness.checks import Check, declared_in
+from pipecert.harness.errors import UsageError
+from pipecert.harness.hooks import SUITES
+from pipecert.harness.pipeline import load_pipeline
+from pipecert.harness.saved_cases import FORMAT, VERSION, read_case
+
+
+def saved(folder, check_id, case):
+    content = {"format": FORMAT, "version": VERSION, "check": check_id, "case": case}
+    (folder / "case.json").write_text(json.dumps(content))
+    return folder / "case.json"
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_every_pinned_case_survives_a_file(suite, tmp_path):
+    shape = load_pipeline("pipecert.reference_impl").shape
+    checks = [check for check in declared_in([suite], Check) if check.pinned]
+    cases = [(check, case) for check in checks for case in check.pinned(shape)]
+    assert cases
+    for check, case in cases:
+        written = msgspec.json.decode(msgspec.json.encode(case))
+        assert read_case(saved(tmp_path, check.id, written))[0].case == written
+
+
+@pytest.mark.parametrize(
+    ("check_id", "case", "says"),
+    [
+        ("sampler/validation-is-exact", {"size": 3, "world_size": 0}, r">= 1 - at `\$.world_size`"),
+        ("sampler/validation-is-exact", {"size": 3, "world_size": 10**6}, "<= 64"),
+        ("sampler/zero-weight", {"size": 2, "weights": [1, -1]}, r"weights\[1\]"),
+        ("sampler/zero-weight", {"size": 2, "weights": [0, 0]}, "one above zero"),
+        (
+            "mixing/keeps-items",
+            {"loader_batches": [[1]], "ratios": [1, 1], "batch_size": 1},
+            "a ratio for each",
+        ),
+    ],
+)
+def test_an_input_that_no_hook_may_get_is_refused(check_id, case, says, tmp_path):
+    with pytest.raises(UsageError, match=f"is damaged: .*{says}"):
+        read_case(saved(tmp_path, check_id, case))
