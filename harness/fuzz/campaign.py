@@ -76,6 +76,7 @@ class Campaign(ExitStack):
         self.starts = start_recipes(self.suites, samples, self.request.configs)
         self.header = self.enter_context(self.request.corpus.opened())
         self.inputs_before = self.request.corpus.size
+        self._old = {path for path, _ in self.request.corpus.suspects()}
         storage = quick_storage(self.request.jobs)
         home = tempfile.TemporaryDirectory("", "pipecert", storage, ignore_cleanup_errors=True)
         self._home = Path(self.enter_context(home))
@@ -128,12 +129,11 @@ class Campaign(ExitStack):
         until = time.monotonic() + _SECONDS_AFTER_A_STOP
         for path, suspect in self.request.corpus.suspects():
             left = until - time.monotonic()
-            if left > 0 and suspect.symptom.topic != "hang" and suspect.recipe.suite in self.suites:
-                is_new = not self.triage.has_met(suspect.symptom)
-                if is_new and (group := self.triage.take(suspect, left)):
+            is_quick = suspect.symptom.topic != "hang" and suspect.recipe.suite in self.suites
+            if left > 0 and is_quick and not self.triage.has_met(suspect.symptom):
+                if group := self.triage.take(suspect, left, is_old=path in self._old):
                     announce(group)
-                if is_new:
-                    path.unlink()
+                path.unlink()
 
     def _warm_up(self) -> None:
         self.activity = "first calls"
@@ -177,7 +177,8 @@ class Campaign(ExitStack):
             if time.monotonic() < self._until or not self.triage.has_met(suspect.symptom):
                 is_hang = suspect.symptom.topic == "hang"
                 self.activity = "examining a slow call" if is_hang else "shrinking"
-                group = self.triage.take(suspect, self._options.shrink_seconds)
+                seconds = self._options.shrink_seconds
+                group = self.triage.take(suspect, seconds, is_old=path in self._old)
                 self.activity = ""
                 if group:
                     announce(group)

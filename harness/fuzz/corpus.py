@@ -31,7 +31,6 @@ class Header(msgspec.Struct):
     format: str
     version: int
     runs: int = 0
-    configurations: int = 0
 
 
 class Suspect(msgspec.Struct):
@@ -96,10 +95,14 @@ class Corpus:
         path = self.folder / _HEADER
         if path.exists():
             title = f"the corpus {shown(self.folder)}"
-            data = read_json(path, "corpus")
-            if not isinstance(data, dict) or data.get("format") != FORMAT:
-                raise UsageError(f"{title} is damaged, or is none: its 'format' is not {FORMAT!r}")
-            return convert_versioned(data, Header, "version", VERSION, title)
+            try:
+                data = read_json(path, "corpus")
+                if not isinstance(data, dict) or data.get("format") != FORMAT:
+                    raise UsageError(f"{title} is damaged: its 'format' is not {FORMAT!r}")
+                return convert_versioned(data, Header, "version", VERSION, title)
+            except UsageError as error:
+                advice = "To start afresh, delete that folder or name another with --corpus=FOLDER."
+                raise UsageError(f"{error}\n{advice}") from None
         if self.folder.exists() and any(self.folder.iterdir()):
             raise UsageError(
                 f"{shown(self.folder)} is not empty and has no {_HEADER}, so it is no corpus. "

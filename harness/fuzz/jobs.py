@@ -63,7 +63,6 @@ def _run_rounds(host: Host, plan: Plan) -> None:
         if not tried:
             raise RuntimeError(f"the search {lost.ending} before it began:\n{lost.output}")
         tally.judged += 1
-        tally.failing += 1
         short_rounds = short_rounds + 1 if tally.judged - before < _SHORT_ROUND else 0
         plan.corpus.add_suspect(suspect_of(loss_symptom(tried[-1].suite, lost), tried))
 

@@ -21,7 +21,6 @@ class Tally(ctypes.Structure):
 
     _fields_ = [
         ("judged", ctypes.c_int64),
-        ("failing", ctypes.c_int64),
         ("returned", ctypes.c_int64 * len(HOOK_OF)),
         ("starts_taken", ctypes.c_int64),
         ("patience", ctypes.c_double),

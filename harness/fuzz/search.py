@@ -92,7 +92,6 @@ class _Round:
         traced = self._tried <= self._traced_until or not self._tried % _TRACED_ONE_IN
         outcome = self._outcome(recipe, traced)
         self._tally.judged += not outcome.is_excused
-        self._tally.failing += bool(outcome.symptoms)
         self._tally.returned[list(HOOK_OF).index(recipe.suite)] += outcome.returned
         if not outcome.symptoms:
             return

@@ -93,8 +93,11 @@ class Triage:
                 return self._add(finding, result, is_saved_case=True) if result.failure else None
         return None
 
-    def take(self, suspect: Suspect, shrink_seconds: float) -> Group | None:
-        """The new group that this suspect turns out to be, if it is one."""
+    def take(self, suspect: Suspect, shrink_seconds: float, *, is_old: bool) -> Group | None:
+        """The new group that this suspect turns out to be, if it is one.
+
+        An old one is from an earlier run, so its fault may have been fixed since.
+        """
         if not self._novelty.admits(suspect.symptom, suspect.lines):
             return None
         try:
@@ -104,7 +107,10 @@ class Triage:
         except BaseException:
             self._novelty.forget(suspect.symptom)
             raise
-        self._miss(suspect.symptom, "it did not happen again in a new process")
+        if is_old:
+            self._novelty.forget(suspect.symptom)
+        else:
+            self._miss(suspect.symptom, "it did not happen again in a new process")
         return None
 
     def _effort(self, shrink_seconds: float) -> Effort:
