@@ -25,14 +25,18 @@ class Certifier(Worker):
 
     def __init__(self, options: Options, data: list[DataSample] | None = None) -> None:
         super().__init__(options, data)
-        self.shape = self._load()
-        scope = options.suites
-        self.suites = [suite for suite in self.shape.suites if scope is None or suite in scope]
-        self.checks = [
-            check
-            for check in declared_in(self.suites, Check)
-            if check.applies(self.shape) and profiles.includes(options.profile, check.profile)
-        ]
+        try:
+            self.shape = self._load()
+            scope = options.suites
+            self.suites = [suite for suite in self.shape.suites if scope is None or suite in scope]
+            self.checks = [
+                check
+                for check in declared_in(self.suites, Check)
+                if check.applies(self.shape) and profiles.includes(options.profile, check.profile)
+            ]
+        except BaseException:
+            self.close()  # Python would wait for the worker at exit, for ever.
+            raise
 
     def run(self, check: Check, saved: Sequence[Any] = ()) -> CheckResult:
         """Run a check in full, beginning with its `saved` cases."""
@@ -50,9 +54,6 @@ class Certifier(Worker):
             ending = f"took over {limit:g} s" if lost.hung else f"failed: it {lost.ending}"
             details = "\n".join(filter(None, [lost.stack, lost.output]))
             raise UsageError(f"importing {self.options.pipeline} {ending}\n{details}") from None
-        except BaseException:
-            self.close()
-            raise
 
     def _supervise(
         self, check: Check, function: Callable[[Host, str, Any], CheckResult], argument: Any

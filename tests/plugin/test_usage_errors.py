@@ -1,5 +1,6 @@
 """A run that cannot start says why, and has no verdict."""
 
+import multiprocessing
 import re
 
 import pytest
@@ -114,3 +115,15 @@ def test_flags_beat_the_config_and_paths_start_where_they_are_written(team):
     assert (options.seed, options.profile, options.strict) == (7, "quick", True)
     assert (options.pipeline, options.data) == ("../pipe.py", (team.root / "a.json",))
     assert (options.reports, options.cases) == ({"json": below / "r.json"}, team.root / ".pipecert")
+
+
+def test_an_error_in_planning_leaves_no_worker_to_wait_for(team, monkeypatch):
+    def broken_suite(*_):
+        raise ImportError("a broken installation")
+
+    team.write("pyproject.toml", "[tool.pipecert]")
+    monkeypatch.setattr("pipecert.harness.certifier.declared_in", broken_suite)
+    before = multiprocessing.active_children()
+    with pytest.raises(ImportError, match="a broken installation"):
+        start(team, monkeypatch)
+    assert multiprocessing.active_children() == before
