@@ -1,13 +1,14 @@
 """How many of mutmut's mutants of the reference the suites kill, in the default profile and seed.
 
-    python -m benchmarks.mutation [AREA...] [--results=FILE [--again]] [--audit=N]
+    python -m benchmarks.mutation [AREA...] [--results=FILE [--again]] [--audit=N] [--screen]
 
 Each mutant counts in one column:
 
   unreached  No input runs its statement: neither the suites' nor `mutating/wide_inputs.py`.
   same       It gives the original's results on all the wide inputs, so the suites are not run.
   killed     A check fails, or the process hangs or dies.
-  allowed    It survives, and `mutating/survivors.toml` says why the contract allows what it does.
+  allowed    Its results differ, but `mutating/survivors.toml` says why the contract allows that.
+             Only each check's first cases are run.
   missed     Any other survivor.
 """
 
@@ -30,11 +31,12 @@ from benchmarks.mutating.mutants import AREAS, Mutant, applied, copy_reference, 
 
 _SURVIVORS = Path(__file__).parent / "mutating" / "survivors.toml"
 _COLUMNS = ("generated", "unreached", "same", "killed", "allowed", "missed")
+_SCREEN_SECONDS = 0.25
 
 
 @dataclass
 class Result:
-    """`wide` is what `compare` said. `killer` is None until the suites have been run."""
+    """`wide` is what `compare` said. `killer` is None until it is killed or has met all cases."""
 
     id: str
     change: str
@@ -64,9 +66,9 @@ def read_labels() -> dict[str, str]:
 
 
 class _Measurement:
-    def __init__(self, copy: Path, record: Record, log: Path, again: bool, audit: int) -> None:
+    def __init__(self, copy: Path, record: Record, log: Path, args: argparse.Namespace) -> None:
         self._copy, self._record, self._log = copy, record, log
-        self._again, self._audit = again, audit
+        self._again, self._audit, self._screen = args.again, args.audit, args.screen
         self._labels = read_labels()
         entries = map(json.loads, log.read_bytes().splitlines())
         self._earlier = {entry["id"]: Result(**entry) for entry in entries}
@@ -76,8 +78,8 @@ class _Measurement:
         counts = Counter(generated=len(mutants), unreached=len(mutants) - len(reached))
         for result in map(self._result, reached):
             counts[column := result.column(self._labels.get(result.id))] += 1
-            if result.wide == "same" and self._is_audited(result.id):
-                counts.update({"audited": 1, "wrongly same": int(column == "killed")})
+            if (result.wide == "same" or result.id in self._labels) and self._is_audited(result.id):
+                counts.update({"audited": 1, "killed in audit": int(column == "killed")})
             if column == "missed":
                 details = f"{result.wide}, {result.evidence}\n{result.change}"
                 print(f"missed {result.id}: {details}", file=sys.stderr)
@@ -87,9 +89,11 @@ class _Measurement:
         return self._audit > 0 and zlib.crc32(id_.encode()) % self._audit == 0
 
     def _needs_suites(self, result: Result) -> bool:
+        if self._screen:
+            return False
         is_missed = result.column(self._labels.get(result.id)) == "missed"
         if result.killer is None:
-            return result.wide != "same" or is_missed or self._is_audited(result.id)
+            return is_missed or self._is_audited(result.id)
         return is_missed and self._again
 
     def _result(self, mutant: Mutant) -> Result:
@@ -101,13 +105,19 @@ class _Measurement:
             if result is None:
                 change = _change(original, (self._copy / mutant.file).read_text(encoding="utf-8"))
                 result = Result(mutant.id, change, *compare(mutant, self._record))
+                self._screen_out(mutant, result)
             if self._needs_suites(result):
                 result.killer = killer(mutant, self._record)
-            if result.wide == "differs" and not result.killer:
-                result.wide, result.evidence = compare(mutant, self._record, to_the_end=True)
         with self._log.open("a", encoding="utf-8") as file:
             print(json.dumps(asdict(result)), file=file)
         return result
+
+    def _screen_out(self, mutant: Mutant, result: Result) -> None:
+        """Most mutants die on the first cases. See whether one that does not ever raises."""
+        if result.wide != "same":
+            result.killer = killer(mutant, self._record, _SCREEN_SECONDS) or None
+        if result.wide == "differs" and not result.killer:
+            result.wide, result.evidence = compare(mutant, self._record, to_the_end=True)
 
 
 def _change(before: str, after: str) -> str:
@@ -128,27 +138,36 @@ def main() -> None:
     parser.add_argument("--results", type=Path, help="keep each result here, and reuse those there")
     parser.add_argument("--again", action="store_true", help="try the missed ones there again")
     parser.add_argument(
-        "--audit", type=int, default=0, metavar="N", help="run the suites on 1 in N of the same"
+        "--audit",
+        type=int,
+        default=0,
+        metavar="N",
+        help="run all cases on 1 in N of those set aside",
     )
+    parser.add_argument("--screen", action="store_true", help="run only the first cases, to label")
     args = parser.parse_args()
     if unknown := set(args.areas) - set(AREAS):
         parser.error(f"there is no area {min(unknown)!r}")
 
-    for module in ("torch", "filelock", "pycocotools.mask", "concurrent.futures.thread"):
+    for module in ("filelock", "pycocotools.mask", "concurrent.futures.thread"):
         importlib.import_module(module)  # Once, for all the forks.
     with tempfile.TemporaryDirectory() as folder:
         log = args.results or Path(folder) / "results"
         log.touch()
         copy = copy_reference(Path(folder))
-        measurement = _Measurement(copy, record_original(copy), log, args.again, args.audit)
+        measurement = _Measurement(copy, record_original(copy), log, args)
         mutants = {area: generate(area, copy) for area in args.areas}
-        gc.freeze()
-        counts = {area: measurement.count(mutants[area]) for area in mutants}
+        counts = {}
+        for area in mutants:
+            if area in ("sampler", "upsampling"):
+                importlib.import_module("torch")  # Not sooner: it makes each fork slower.
+            gc.freeze()
+            counts[area] = measurement.count(mutants[area])
     total = counts["all"] = sum(counts.values(), Counter())
     header = ["area", *_COLUMNS, "killed / (killed + missed)"]
     print_table(header, [_row(area, counts[area]) for area in counts])
     if args.audit:
-        print(f"\nThe suites killed {total['wrongly same']} of {total['audited']} audited as same.")
+        print(f"\nThe suites killed {total['killed in audit']} of {total['audited']} audited.")
 
 
 if __name__ == "__main__":

@@ -4,12 +4,15 @@ An input that never runs the changed statement cannot tell the two apart, so it 
 """
 
 import hashlib
+import importlib
 import math
 import resource
 import signal
 import time
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -62,6 +65,7 @@ def record_original(copy: Path) -> Record:
 
 
 def _record(host: Host, copy: Path, check_ids: list[str]) -> Record:
+    importlib.import_module("torch")
     reach = Reach(copy, host.scratch / "lines")
     timed = [entry for id_ in check_ids for entry in _record_check(host, host.check(id_), reach)]
     wide = []
@@ -115,11 +119,16 @@ def compare(mutant: Mutant, record: Record, *, to_the_end: bool = False) -> tupl
             return "raises", "import"
 
 
-def killer(mutant: Mutant, record: Record) -> str:
-    """The check that fails on the applied mutant, or how its process ended, or nothing."""
+def killer(mutant: Mutant, record: Record, seconds: float = math.inf) -> str:
+    """The check that fails on the applied mutant, or how its process ended, or nothing.
+
+    Only so many cases are tried as took the original `seconds`.
+    """
+    cases = _reaching(record.cases, mutant)
+    cases = cases[: 1 + bisect(list(accumulate(case.seconds for case in cases)), seconds)]
     with Worker(_OPTIONS) as worker:
         try:
-            return worker.call(_first_failure, _reaching(record.cases, mutant))
+            return worker.call(_first_failure, cases)
         except WorkerLost as lost:
             return lost.ending
         except UsageError:
@@ -130,7 +139,7 @@ def _limited(inputs: list[Input]) -> Iterator[Any]:
     """End this process if an input takes it far more CPU time than it took the original."""
     resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
     for each in inputs:
-        signal.setitimer(signal.ITIMER_PROF, 1 + 10 * each.seconds)
+        signal.setitimer(signal.ITIMER_PROF, 0.5 + 10 * each.seconds)
         yield each.content
 
 

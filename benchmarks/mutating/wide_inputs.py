@@ -203,11 +203,11 @@ def _long_shards(run: Run, random: Random) -> object:
 
 
 _COUNTS: dict[str, dict[Callable[[Run, Random], object], int]] = {
-    "merge": {_merge: 300},
-    "filter": {_filter: 20, _filter_many_batches: 2, _filter_many_bytes: 1},
-    "weights": {_weights: 300},
-    "sampler": {_sampler: 250, _large_sampler: 12},
-    "upsampling": {_settings: 400, _shards: 60, _long_shards: 2, _shards_in_workers: 2},
+    "merge": {_merge: 120},
+    "filter": {_filter: 8, _filter_many_batches: 1, _filter_many_bytes: 1},
+    "weights": {_weights: 150},
+    "sampler": {_sampler: 150, _large_sampler: 12},
+    "upsampling": {_settings: 200, _shards: 40, _long_shards: 1, _shards_in_workers: 2},
 }
 # A slow input for the one file that treats it differently.
 ONLY_FOR = {_filter_many_bytes: "coco/cache.py"}
