@@ -159,6 +159,9 @@ def set_annotation_count(values: Values, _call: Call, dataset: Dataset) -> None:
     del dataset.marks[count:]
     while len(dataset.marks) < count:
         _mark(values, dataset, values.below(len(dataset.labels)))
+    if values.chance(0.5):  # Code often has a limit for each image.
+        for mark in dataset.marks:
+            mark.image = 0
 
 
 def change_whitelist(values: Values, _call: Call, dataset: Dataset) -> None:

@@ -24,6 +24,7 @@ _NAMES = (
     *("background", "__background__", "ignore", "other", "unknown", "None", "null", "nan", "0"),
     *("10", "2", "1.0", "-1", "a,b", "a:b", "a.b", "a|b", "a_b", "a-b", "it's", '"q"', "a\\b"),
     *("{}", "%s", "[x]", "(x)", "a*", "a+", "..", " cat", "CAT", "cafe\u0301", "straße", "🐈"),
+    *("bow_(weapon)", "bat (animal)", "tv/monitor", "n02084071", "1_cat", "cat_2", "wall-other"),
 )
 _NUMBERS = (0, 1, 2, 9, 10, 80, 91, 100, 127, 255, 1000, 2**15, 2**16, 2**24, 2**31, 2**32, 2**53)
 _SIZES = (5, 11, 17, 33, 65, 101, 129, 257, 257, 300, 1001)
@@ -33,6 +34,10 @@ _COCO_KEYS = {
     *("id", "name", "images", "annotations", "categories", "image_id", "category_id", "bbox"),
     *("file_name", "width", "height", "iscrowd", "segmentation", "area", "info", "licenses"),
 }
+
+# In a regular expression: an escape, a set with its first member, or an operator.
+_TOKENS = re.compile(r"\[(\\?.)[^]]*\]|\\.|\{[\d,]+\}|\(\?:|[.()^$*+?]")
+_EXAMPLES = {r"\d": "7", r"\s": " ", r"\w": "x", r"\S": "x", r"\b": "", ".": "x"}
 
 
 class Values:
@@ -142,7 +147,18 @@ def _items(value: Any) -> Iterable[object]:
     if isinstance(value, range):
         return value.start, value.stop
     if isinstance(value, re.Pattern):
-        return (value.pattern,)
+        return _texts_of(value.pattern) if isinstance(value.pattern, str) else ()
     if type(value) is str and len(value) <= LONGEST_NAME and re.search(r"[|^$\\]", value):
-        return re.findall(r"[\w -]{2,}", re.sub(r"\\.", "|", value))  # The words of a pattern.
+        return _texts_of(value)
     return ()
+
+
+def _texts_of(pattern: str) -> list[str]:
+    """The words of a regular expression, and a guess at a match of each of its alternatives."""
+
+    def example(token: re.Match[str]) -> str:
+        text = token[1] or token[0]
+        return _EXAMPLES.get(text, text[-1] if token[1] or text.startswith("\\") else "")
+
+    guesses = [_TOKENS.sub(example, each) for each in re.split(r"(?<!\\)\|", pattern)]
+    return guesses + re.findall(r"[\w -]{2,}", re.sub(r"\\.", "|", pattern))
