@@ -26,6 +26,8 @@ from pipecert.harness.tracebacks import format_frames, team_traceback
 
 # A check that could judge less than this share of its examples has not really run.
 _LEAST_CONCLUSIVE = 0.25
+# The share of the time for shrinking that is kept for a case's own `smaller`.
+_OWN_SHRINKING = 0.5
 
 
 class _Falsified(Exception):
@@ -138,7 +140,10 @@ class Trial:
         def attempt(case: Case) -> None:
             set_aside = self._set_aside
             failed = self.fails(case)
-            if self.unrunnable or time.monotonic() >= self._shrink_until:
+            # Hypothesis shrinks in small steps, so a slow hook would leave no time for bold ones.
+            has_own_steps = type(case).smaller is not Case.smaller
+            reserved = self.host.options.shrink_seconds * _OWN_SHRINKING * has_own_steps
+            if self.unrunnable or time.monotonic() >= self._shrink_until - reserved:
                 raise _Stop
             if failed:
                 raise _Falsified
