@@ -14,6 +14,8 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "merge_key": ("name", "id"),
     "shared_label_space": (True, False),
     "drops_empty_images": (False, True),
+    "drops_masks": (False, True),
+    "drops_keypoints": (False, True),
     "refuses_empty_datasets": (False, True),
     "refuses_repeated_names": (False, True),
     "refuses_empty_ranks": (False, True),
@@ -68,6 +70,8 @@ class Traits:
     merge_key: Literal["name", "id"] = "name"
     shared_label_space: bool = True
     drops_empty_images: bool = False
+    drops_masks: bool = False
+    drops_keypoints: bool = False
     refuses_empty_datasets: bool = False
     refuses_repeated_names: bool = False
     refuses_empty_ranks: bool = False

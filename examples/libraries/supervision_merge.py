@@ -7,6 +7,10 @@ from pathlib import Path
 from PIL import Image
 from supervision import DetectionDataset
 
+import pipecert
+
+traits = pipecert.Traits(drops_keypoints=True)
+
 
 def merge_datasets(datasets, workdir):
     loaded = []

@@ -11,7 +11,7 @@ from pipecert.harness.coco.cases import MergeCase
 from pipecert.harness.coco.class_lists import class_list_finding
 from pipecert.harness.coco.expectation import Expectation, expected_filter, expected_merge
 from pipecert.harness.coco.outputs import class_list
-from pipecert.harness.coco.tracing import Topic, Trace
+from pipecert.harness.coco.tracing import DROPPING_TRAITS, Topic, Trace
 from pipecert.harness.coco.wording import word_list
 from pipecert.harness.errors import Violation
 from pipecert.harness.run import Run
@@ -23,7 +23,8 @@ _SECTIONS = ("categories", "images", "annotations")
 
 
 def _findings(expectation: Expectation, result: Coco, names: list[str], traits: Traits) -> Findings:
-    findings = Trace(expectation, result, traits.drops_empty_images).findings
+    droppable = [key for key, trait in DROPPING_TRAITS.items() if getattr(traits, trait)]
+    findings = Trace(expectation, result, traits.drops_empty_images, droppable).findings
     if finding := class_list_finding(expectation, names):
         findings["classes"] = finding
     return findings

@@ -7,7 +7,7 @@ Correct tools renumber ids, rename files and drop custom fields. So an image is 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePath
@@ -24,6 +24,9 @@ from pipecert.harness.errors import Violation
 
 Topic = Literal["classes", "labels", "annotations", "images", "crowds"]
 Record = dict[str, Any]
+
+# The fields that a pipeline may leave out, each with the trait that says so.
+DROPPING_TRAITS = {"segmentation": "drops_masks", "keypoints": "drops_keypoints"}
 
 
 @dataclass(eq=False)
@@ -54,9 +57,16 @@ class Picture:
 
 
 class Trace:
-    """`findings` holds the first violation on each topic."""
+    """`findings` holds the first violation on each topic. `droppable` fields may be missing."""
 
-    def __init__(self, expectation: Expectation, result: Coco, drops_empty_images: bool) -> None:
+    def __init__(
+        self,
+        expectation: Expectation,
+        result: Coco,
+        drops_empty_images: bool,
+        droppable: Collection[str] = (),
+    ) -> None:
+        self._changes = partial(_changes, droppable=droppable)
         self.findings: dict[Topic, Violation] = {}
         self._expectation = expectation
         self._names = {category["id"]: category["name"] for category in result["categories"]}
@@ -105,7 +115,7 @@ class Trace:
     def _pair_up(self, picture: Picture) -> list[Record]:
         """Pair annotations that share a box, best matches first, and return those left over."""
         tests: list[_Test] = [
-            lambda o, r: self._has_right_name(o, r) and not _changes(o, r, picture),
+            lambda o, r: self._has_right_name(o, r) and not self._changes(o, r, picture),
             self._has_right_name,
             lambda o, r: o.fate is not None,
             lambda o, r: True,
@@ -158,7 +168,7 @@ class Trace:
                 right = sorted(self._expectation.names[original.fate])
                 should = "" if right == [original.name] else f" and should be {_either(right)}"
                 self._note("labels", f"{was}{should}, but came back as {name!r}", _WRONG_LABEL)
-            elif change := _changes(original, record, picture):
+            elif change := self._changes(original, record, picture):
                 self.findings.setdefault("annotations", change)
                 if original.record["iscrowd"] != record.get("iscrowd", 0):
                     self.findings.setdefault("crowds", change)
@@ -242,9 +252,13 @@ def _same_box_and(test: _Test, original: Original, record: Record) -> bool:
     return _same_box(original, record) and test(original, record)
 
 
-def _changes(original: Original, record: Record, picture: Picture) -> Violation | None:
+def _changes(
+    original: Original, record: Record, picture: Picture, droppable: Collection[str]
+) -> Violation | None:
     """The first difference in the crowd flag, the mask or the keypoints."""
     before, size = original.record, (picture.record["height"], picture.record["width"])
+    if dropped := [key for key in droppable if not record.get(key)]:
+        before = {key: value for key, value in before.items() if key not in dropped}
     if before["iscrowd"] != record.get("iscrowd", 0):
         key, cause = "iscrowd", "the crowd flag is reset, or read under another name."
     elif not same_mask(before.get("segmentation"), record.get("segmentation"), *size):
@@ -253,11 +267,13 @@ def _changes(original: Original, record: Record, picture: Picture) -> Violation 
         key, cause = "keypoints", "annotations are rebuilt from a fixed list of fields."
     else:
         return None
+    is_dropped = key in DROPPING_TRAITS and not record.get(key)
     return Violation(
         f"{original.title} came back with {'another' if key in record else 'no'} {key!r}",
         cause=cause,
         expected=brief(before.get(key, "nothing")),
         actual=brief(record.get(key, "nothing")),
+        trait=f"{DROPPING_TRAITS[key]}=True" if is_dropped else None,
     )
 
 
