@@ -14,7 +14,7 @@ from benchmarks.measuring import Cost, measure, print_table
 
 _ROOT = Path(__file__).parents[1]
 _SUITES = ("merge", "filter", "weights")
-_RUNS = 20_000
+_RUNS = 10_000
 _SEEDS = (0, 1, 2)
 _MINUTE = 60
 
@@ -35,12 +35,16 @@ def shrink_seconds(cost: Cost) -> list[float]:
     return [float(seconds) for seconds in re.findall(r"shrunk in ([\d.]+) s", cost.output)]
 
 
+def configurations(cost: Cost) -> int:
+    return int(re.findall(r"([\d,]+) configurations", cost.output)[-1].replace(",", ""))
+
+
 def speed() -> None:
     """The times cover the whole command, with its start. A sequence of calls counts once."""
     rows = []
     for suites in (*_SUITES, ",".join(_SUITES)):
         cost = fuzz("benchmarks.fuzzing.trivial", f"--suites={suites}", f"--runs={_RUNS}", expect=0)
-        assert f"{_RUNS:,} configurations" in cost.output, cost.output
+        assert configurations(cost) == _RUNS, cost.output
         rows.append((suites, f"{_RUNS / cost.cpu:,.0f}", f"{_RUNS / cost.wall:,.0f}"))
     print_table(["Suites", "Configurations per CPU second", "Per second"], rows)
 
@@ -82,11 +86,11 @@ def rare() -> None:
                 default_verdict(module),
                 f"{len(found)} of {len(costs)}",
                 " / ".join(f"{cost.wall:.0f}" for cost in costs),
-                " / ".join(f"{cost.cpu:.0f}" for cost in costs),
+                " / ".join(f"{configurations(cost):,}" for cost in costs),
                 " / ".join(f"{shrink_seconds(cost)[0]:.2f}" for cost in found),
             )
         )
-    header = ["Fault", "Default run", "Found in a minute", "Seconds", "CPU seconds", "Shrink, s"]
+    header = ["Fault", "Default run", "Found in a minute", "Seconds", "Tried", "Shrink, s"]
     print_table(header, rows)
 
 

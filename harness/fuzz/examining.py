@@ -48,10 +48,14 @@ class Effort:
 def examine(host: Host, suspect: Suspect, effort: Effort) -> Finding | None:
     """None if the suspect does not go wrong again, alone or after the calls that preceded it."""
     examination = _Examination(host, effort)
-    for case in _candidates(Assembler(host.pipeline.shape, host.data), suspect):
+    for tried, case in enumerate(_candidates(Assembler(host.pipeline.shape, host.data), suspect)):
+        started = time.monotonic()
         outcome = examination.afresh(case)
         if symptom := _like(suspect.symptom, outcome, any_kind=isinstance(case, Series)):
             return examination.finding(symptom, case)
+        is_slow = time.monotonic() - started > effort.short_patience
+        if is_slow and suspect.symptom.topic == "hang" and not tried:
+            break  # No earlier call is needed to explain the wait.
     return None
 
 

@@ -19,6 +19,7 @@ from pipecert.harness.fuzz.triage import Group
 from pipecert.harness.stored import shown
 
 _LIVE_SECONDS, _FIRST_LINE_SECONDS, _MOST_SECONDS_BETWEEN_LINES = 0.25, 2.0, 30.0
+_LINES_AT_EACH_END = 25
 _CLEAR_LINE = "\r\x1b[K"
 
 
@@ -49,7 +50,7 @@ class Screen:
         number = len(self._campaign.failures)
         how = f"found at {clock(self._campaign.seconds)}, shrunk in {finding.shrink_seconds:.2f} s"
         title = f"Failure {number}, {'a saved case' if group.is_saved_case else how}"
-        self.say(f"\n{title}\n{failure_text(result)}\n")
+        self.say(f"\n{title}\n{_abridged(failure_text(result))}\n")
 
     @contextmanager
     def showing_progress(self) -> Iterator[None]:
@@ -75,6 +76,14 @@ class Screen:
                 with self._lock:
                     width = shutil.get_terminal_size().columns - 1
                     print(_CLEAR_LINE + line[:width], end="", flush=True)
+
+
+def _abridged(text: str) -> str:
+    """A fault that needs hundreds of calls would push the other failures off the screen."""
+    lines = text.splitlines()
+    if (hidden := len(lines) - 2 * _LINES_AT_EACH_END) > 1:
+        lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END] = [f"  … {hidden} more lines"]
+    return "\n".join(lines)
 
 
 def _progress(campaign: Campaign) -> str:
@@ -120,10 +129,9 @@ def gaps(campaign: Campaign) -> list[str]:
         if symptom not in met and not any(
             g.result.suite == symptom.suite for g in campaign.failures
         ):
-            lines.append(
-                f"{HOOK_OF[symptom.suite]} went wrong in the search "
-                f"({symptom.cause.rstrip('.') or 'wrong ' + symptom.topic}), but {reason}."
-            )
+            cause = symptom.cause.rstrip(".") or f"wrong {symptom.topic}"
+            what = "hung" if symptom.topic == "hang" else f"went wrong in the search ({cause})"
+            lines.append(f"{HOOK_OF[symptom.suite]} {what}, but {reason}.")
     return lines
 
 

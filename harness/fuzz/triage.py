@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,17 +15,22 @@ from pipecert.harness.errors import UsageError
 from pipecert.harness.fuzz.assembling import Configuration
 from pipecert.harness.fuzz.corpus import Novelty, Suspect
 from pipecert.harness.fuzz.examining import Effort, Finding, examine, examine_saved
+from pipecert.harness.fuzz.sandbox import preload
 from pipecert.harness.fuzz.symptoms import Symptom, checks_for
 from pipecert.harness.fuzz.warming import Usual
 from pipecert.harness.fuzz.watching import Line
 from pipecert.harness.results import CheckResult
 from pipecert.harness.saved_cases import save_failure
-from pipecert.harness.worker import Worker
+from pipecert.harness.worker import Worker, WorkerLost
 
 _MOST_GROUPS_OF_A_SYMPTOM = 4
 _MOST_UNCONFIRMED = 3
 _LEAST_PATIENCE = 1.0  # A busy machine stalls a call for nearly as long.
 _USUAL_CALLS_OF_PATIENCE = 50
+_HANGS_IN_COPIES = (
+    "only in the fuzzer's forked processes, which lack any thread that the import started. "
+    "Start threads and pools on first use"
+)
 
 
 @dataclass
@@ -77,6 +84,8 @@ class Triage:
         return min(self.patience, max(self.patience / 6, 10 * self.usual.call_seconds))
 
     def has_met(self, symptom: Symptom) -> bool:
+        if self.unconfirmed.get(symptom) == _HANGS_IN_COPIES:
+            return True
         return any(symptom in group.finding.outcome.symptoms for group in self.groups)
 
     def take_saved(self, check: Check, saved: Any) -> Group | None:
@@ -131,21 +140,28 @@ class Triage:
                 if result.failure is not None:
                     return self._add(replace(finding, case=case), result)
                 reason = result.reason if result.applies and result.reason else reason
-        if finding.symptom.topic == "hang":
-            self._least_patience = 4 * self.patience
-        self._miss(finding.symptom, reason)
+        if finding.symptom.topic == "hang" and result.seconds < self.patience / 4:
+            self.unconfirmed[finding.symptom] = _HANGS_IN_COPIES
+        else:
+            self._miss(finding.symptom, reason)
         return None
 
     def _replay(self, check: Check, case: Configuration) -> CheckResult:
         try:
-            return self.certifier.replay(check, msgspec.to_builtins(case))
+            with suppress(WorkerLost):  # The replay then reports it.
+                self.certifier.call(preload, ())
+            started = time.monotonic()
+            result = self.certifier.replay(check, msgspec.to_builtins(case))
+            result.seconds = time.monotonic() - started
+            return result
         finally:
             self.certifier.close()  # The next replay imports the pipeline anew.
 
     def _miss(self, symptom: Symptom, reason: str) -> None:
         self._misses[symptom] = self._misses.get(symptom, 0) + 1
         if symptom.topic == "hang":
-            self._novelty.forget(symptom)  # The call was only slow.
+            self._novelty.forget(symptom)  # The call was only slow, and the like get more time.
+            self._least_patience = 3 * self.patience
             return
         self.unconfirmed[symptom] = reason
         if self._misses[symptom] < _MOST_UNCONFIRMED:

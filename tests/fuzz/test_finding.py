@@ -83,7 +83,8 @@ def test_a_fault_that_needs_a_long_history_is_saved_with_it(team):
                 return []
             return right.repeat_factors(datasets, threshold, dataset_weights)
     """)
-    assert team.fuzz("--runs=100", "-x").code == 1
+    found = team.fuzz("--runs=100", "-x")
+    assert found.code == 1 and "more lines" in found.text
     assert len(team.cases[0]["calls"]) > 20
     assert team.pipecert("replay", str(team.saved[0])).code == 1
 

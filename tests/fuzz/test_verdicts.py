@@ -45,6 +45,22 @@ def test_a_hook_that_was_never_reached_is_not_green(team):
     assert done.code == 1 and "never gave a result" in done.text
 
 
+def test_a_hook_that_hangs_only_in_a_forked_copy_is_a_gap(team):
+    team.pipeline("""
+        from concurrent.futures import ThreadPoolExecutor
+
+        _pool = ThreadPoolExecutor(1)
+        _pool.submit(int).result()
+
+        def repeat_factors(datasets, threshold, dataset_weights):
+            if len(datasets) > 1:
+                _pool.submit(int).result()
+            return right.repeat_factors(datasets, threshold, dataset_weights)
+    """)
+    done = team.fuzz("--runs=8", "--strict")
+    assert done.code == 1 and "thread that the import started" in done.text and not team.saved
+
+
 def test_a_failure_that_does_not_recur_is_a_gap(team):
     team.weights("""
         if 7001 in ids and not os.path.exists("once"):
