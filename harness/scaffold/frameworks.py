@@ -81,6 +81,7 @@ _OPEN_CLIP = {
     "check_upsampling": Example(
         "is_train, resampled, factors, num_sources",
         """
+        from open_clip.model_traits import CLIP_TRAITS
         from open_clip_train.data import get_wds_dataset
         from open_clip_train.params import parse_args
 
@@ -89,7 +90,8 @@ _OPEN_CLIP = {
         args.dataset_resampled, args.world_size = resampled, 1
         if factors is not None:
             args.train_data_upsampling_factors = "::".join(map(str, factors))
-        get_wds_dataset(args, preprocess_img=None, is_train=is_train)
+        # This is open_clip 4.3. Older releases, such as 2.32, take no model_traits.
+        get_wds_dataset(args, lambda image: image, is_train, model_traits=CLIP_TRAITS)
         """,
     ),
 }
