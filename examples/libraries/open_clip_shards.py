@@ -1,5 +1,6 @@
 """open_clip's loader of tar shards. A sample's caption is its key, so captions are passed on."""
 
+import os
 from argparse import Namespace
 
 from open_clip.model_traits import CLIP_TRAITS
@@ -8,6 +9,10 @@ from open_clip_train.data import get_wds_dataset
 import pipecert
 
 traits = pipecert.Traits(sampler_seeding="global_per_rank")
+
+# Each epoch first fills the shuffle buffer, and the default of 5,000 samples makes a run slow.
+os.environ["OPENCLIP_WDS_SAMPLE_SHUFFLE_SIZE"] = "32"
+os.environ["OPENCLIP_WDS_SAMPLE_SHUFFLE_INITIAL"] = "16"
 
 
 def _dataset(sources, is_train, resampled, factors, workers=0, world_size=1, seed=0, samples=None):
