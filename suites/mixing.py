@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pipecert.harness.checks import check
 from pipecert.harness.data import DataSample
 from pipecert.harness.errors import Violation
-from pipecert.harness.probes import Exact, Observation, Shares, probe
+from pipecert.harness.probes import FEWEST_RUNS, Exact, Observation, Shares, probe
 from pipecert.harness.run import Run
 from pipecert.harness.statistics import find_wrong_shares
 from pipecert.harness.streams.mixing import CASES, HOOK, Mix, MixCase
@@ -131,7 +131,7 @@ def mixed_shares(run: Run, data: Sequence[DataSample]) -> Iterator[tuple[str, Ob
     case = MixCase([[16], [1], [3]], [1, 1, 2], 6)
     counts = [
         {f"loader {loader}": count for loader, count in stretch.items()}
-        for stretch in _stretches(run, case, 40)
+        for stretch in _stretches(run, case, FEWEST_RUNS)
     ]
     expected = {"loader 0": 0.25, "loader 1": 0.25, "loader 2": 0.5}
     yield "ratios 1:1:2 of loaders with batches of 16, 1 and 3", Shares.of(counts, expected)

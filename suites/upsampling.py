@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pipecert.harness.checks import check
 from pipecert.harness.data import DataSample
 from pipecert.harness.errors import HookError, Inconclusive, NotApplicable, Violation
-from pipecert.harness.probes import Exact, Observation, Shares, probe
+from pipecert.harness.probes import FEWEST_RUNS, Exact, Observation, Shares, probe
 from pipecert.harness.run import Run
 from pipecert.harness.statistics import find_wrong_shares
 from pipecert.harness.streams import shard_cases, shard_likeness
@@ -320,7 +320,7 @@ def accepted_settings(run: Run, data: Sequence[DataSample]) -> Iterator[tuple[st
 def shard_epochs(run: Run, data: Sequence[DataSample]) -> Iterator[tuple[str, Observation]]:
     case = ShardCase([[2] * 6, [2] * 2], factors="1::3" if naming("factors")(run.shape) else None)
     title = f"sources of 12 and 4 samples with factors {case.factors}"
-    counts = [Counter(map(source_of, keys)) for keys in independent_epochs(run, case, 40)]
+    counts = [Counter(map(source_of, keys)) for keys in independent_epochs(run, case, FEWEST_RUNS)]
     weights = source_weights(case, run.traits.factor_meaning)
     expected = {source: weight / sum(weights.values()) for source, weight in weights.items()}
     yield f"training on {title}", Shares.of(counts, expected)

@@ -10,10 +10,10 @@ from pipecert.harness.mapping.cases import LARGE, TALL, WIDE, mode_of, modes
 from pipecert.harness.mapping.finding import find_scene
 from pipecert.harness.mapping.mapped import HOOK, map_scene
 from pipecert.harness.mapping.outputs import image_of, targets_of
-from pipecert.harness.probes import Exact, Observation, Shares
+from pipecert.harness.probes import FEWEST_RUNS, Exact, Observation, Shares
 from pipecert.harness.run import Run
 
-_RUNS = 40
+_RUNS = 2 * FEWEST_RUNS  # One flip per run is little, and a lost flip must show.
 
 
 def of_mapper(run: Run) -> Iterator[tuple[str, Observation]]:
