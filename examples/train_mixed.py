@@ -52,7 +52,8 @@ def film(folder: Path, path: Path) -> Path:
     """A video of a folder's images, in which every frame is a keyframe."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mjpeg", rate=5)
-        stream.width, stream.height, stream.pix_fmt = 96, 96, "yuvj420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 96, 96, "yuvj420p"
         for file in sorted([*folder.glob("*.jpg"), *folder.glob("*.png")])[:12]:
             picture = Image.open(file).convert("RGB").resize((96, 96))
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))

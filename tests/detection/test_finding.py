@@ -59,7 +59,7 @@ def mixup(record):
     mirror = Mapper()
     mirror.augment = lambda: (mirror.flip(), mirror.resize(128, 112))
     plain = Mapper()
-    plain.augment = plain.prepare_validation
+    plain.augment = lambda: plain.resize(128, 112)
     one, two, share = plain(record, True), mirror(record, True), np.random.uniform(0.05, 0.95)
     instances = Instances.cat([one["instances"], two["instances"]])
     return {"image": share * one["image"] + (1 - share) * two["image"], "instances": instances}

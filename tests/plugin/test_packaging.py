@@ -1,5 +1,6 @@
 """Installs from a wheel and a git URL, into a team's repo that has no torch or detectron2."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,9 @@ SOURCES = ("pyproject.toml", "README.md", "LICENSE", "src", "harness", "suites",
 
 
 def run(*command, cwd=None):
-    subprocess.run([str(word) for word in command], cwd=cwd, check=True)
+    # pip would take a checkout on PYTHONPATH for an installed pipecert.
+    environment = {**os.environ, "PYTHONPATH": ""}
+    subprocess.run([str(word) for word in command], cwd=cwd, env=environment, check=True)
 
 
 @pytest.fixture
