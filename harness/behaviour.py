@@ -62,14 +62,14 @@ def _record(host: Host, probe_id: str) -> Record:
     probe = next(probe for probe in probes if probe.id == probe_id)
     record = _try(host, probe)
     exact = [title for title, seen in record.observed.items() if not isinstance(seen, Shares)]
-    again = _try(host, probe).observed if exact else {}
+    again = _try(host, probe, until=exact[-1]).observed if exact else {}
     for title in exact:
         if again.get(title) != record.observed[title]:
             record.observed[title] = Varies()
     return record
 
 
-def _try(host: Host, probe: Probe) -> Record:
+def _try(host: Host, probe: Probe, until: str | None = None) -> Record:
     record = Record(probe.hook)
     run = host.new_run()
     global_rng.seed_all(0)
@@ -77,6 +77,8 @@ def _try(host: Host, probe: Probe) -> Record:
         for title, seen in probe.function(run, host.data):
             # As a baseline will hold it: tuples are lists, and NaN is null.
             record.observed[title] = msgspec.json.decode(msgspec.json.encode(seen), type=type(seen))
+            if title == until:
+                break
     except (Inconclusive, NotApplicable) as reason:
         record.skipped = str(reason)
     except Exception as error:

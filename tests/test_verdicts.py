@@ -2,6 +2,7 @@
 
 import pytest
 
+from pipecert.harness.behaviour import observe
 from pipecert.harness.checks import Check, declared_in
 from pipecert.harness.failure_text import failure_text
 from pipecert.harness.hooks import HOOKS, SUITES
@@ -29,6 +30,9 @@ def test_fault_is_caught(path):
 def test_correct_pipeline_is_certified(path):
     with certifier_for(path) as certifier:
         results = [certifier.run(check) for check in certifier.checks]
+        behaviour = observe(certifier)
+    assert [record.error for record in behaviour.values() if record.error] == []
+    assert any(record.observed for record in behaviour.values())
     results = [result for result in results if result.applies]
     assert results
     for result in results:

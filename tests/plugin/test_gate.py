@@ -100,6 +100,15 @@ def test_a_known_failure_is_partial_until_it_passes(team):
     assert "but now passes" in run.text
 
 
+def test_a_known_crash_does_not_block_the_baseline(team):
+    team.write("pipe.py", f"{team.RIGHT}\n\ndef select_frames(timestamps, strategy, k):\n    1 / 0\n")
+    assert team.pipecert("accept", "pipe").code == 1
+    team.write("pyproject.toml", '[tool.pipecert.known_failures]\n"video/chooses-frames" = "soon"')
+    run = team.pipecert("accept", "pipe")
+    assert run.code == 0
+    assert "Not recorded: select_frames raised ZeroDivisionError" in run.text
+
+
 @pytest.fixture
 def saved(team):
     """The saved case of a real failure."""
