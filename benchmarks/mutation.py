@@ -1,10 +1,11 @@
 """How many of mutmut's mutants of the reference the suites kill, in the default profile and seed.
 
-    python -m benchmarks.mutation [AREA...] [--results=FILE [--again]] [--audit=N] [--screen]
+    python -m benchmarks.mutation [AREA...] [--sample=N] [--audit=N] [--results=FILE [--again]]
 
 Each mutant counts in one column:
 
   unreached  No input runs its statement: neither the suites' nor `mutating/wide_inputs.py`.
+  untried    It is reached, but is not in the sample.
   same       It gives the original's results on all the wide inputs, so the suites are not run.
   killed     A check fails, or the process hangs or dies.
   allowed    Its results differ, but `mutating/survivors.toml` says why the contract allows that.
@@ -15,12 +16,12 @@ Each mutant counts in one column:
 import argparse
 import difflib
 import gc
+import hashlib
 import importlib
 import json
 import sys
 import tempfile
 import tomllib
-import zlib
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -30,7 +31,7 @@ from benchmarks.mutating.judging import Record, compare, killer, record_original
 from benchmarks.mutating.mutants import AREAS, Mutant, applied, copy_reference, generate
 
 _SURVIVORS = Path(__file__).parent / "mutating" / "survivors.toml"
-_COLUMNS = ("generated", "unreached", "same", "killed", "allowed", "missed")
+_COLUMNS = ("generated", "unreached", "untried", "same", "killed", "allowed", "missed")
 _SCREEN_SECONDS = 0.25
 
 
@@ -69,6 +70,7 @@ class _Measurement:
     def __init__(self, copy: Path, record: Record, log: Path, args: argparse.Namespace) -> None:
         self._copy, self._record, self._log = copy, record, log
         self._again, self._audit, self._screen = args.again, args.audit, args.screen
+        self._sample = args.sample
         self._labels = read_labels()
         entries = map(json.loads, log.read_bytes().splitlines())
         self._earlier = {entry["id"]: Result(**entry) for entry in entries}
@@ -76,7 +78,9 @@ class _Measurement:
     def count(self, mutants: list[Mutant]) -> Counter[str]:
         reached = list(filter(self._record.reaches, mutants))
         counts = Counter(generated=len(mutants), unreached=len(mutants) - len(reached))
-        for result in map(self._result, reached):
+        tried = [mutant for mutant in reached if _is_drawn(mutant.id, self._sample)]
+        counts["untried"] = len(reached) - len(tried)
+        for result in map(self._result, tried):
             counts[column := result.column(self._labels.get(result.id))] += 1
             if (result.wide == "same" or result.id in self._labels) and self._is_audited(result.id):
                 counts.update({"audited": 1, "killed in audit": int(column == "killed")})
@@ -86,7 +90,7 @@ class _Measurement:
         return counts
 
     def _is_audited(self, id_: str) -> bool:
-        return self._audit > 0 and zlib.crc32(id_.encode()) % self._audit == 0
+        return self._audit > 0 and _is_drawn(f"audit {id_}", self._audit)
 
     def _needs_suites(self, result: Result) -> bool:
         if self._screen:
@@ -120,6 +124,10 @@ class _Measurement:
             result.wide, result.evidence = compare(mutant, self._record, to_the_end=True)
 
 
+def _is_drawn(name: str, odds: int) -> bool:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()) % odds == 0
+
+
 def _change(before: str, after: str) -> str:
     lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm="")
     return "\n".join(f"  {line[0]} {line[1:].strip()}" for line in list(lines)[3:])
@@ -135,6 +143,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("areas", nargs="*", default=list(AREAS), help=", ".join(AREAS))
+    parser.add_argument("--sample", type=int, default=1, metavar="N", help="try 1 mutant in N")
     parser.add_argument("--results", type=Path, help="keep each result here, and reuse those there")
     parser.add_argument("--again", action="store_true", help="try the missed ones there again")
     parser.add_argument(
@@ -148,6 +157,8 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.areas) - set(AREAS):
         parser.error(f"there is no area {min(unknown)!r}")
+    if args.sample < 1:
+        parser.error("--sample must be at least 1")
 
     for module in ("filelock", "pycocotools.mask", "concurrent.futures.thread"):
         importlib.import_module(module)  # Once, for all the forks.

@@ -296,7 +296,10 @@ def restarts_at_epoch(run: Run, case: SamplerCase) -> None:
     pinned=cases.resume_pinned,
 )
 def resumes_from_state(run: Run, case: cases.ResumeCase) -> None:
-    """With `state_dict`: through the epoch, into the next, and when it is stopped again."""
+    """With `state_dict`: through the epoch, into the next, and when it is stopped again.
+
+    Stopped after an epoch's last index, it has nothing left or starts a whole pass.
+    """
     if not reading.has_feature(run, case, resuming.has_state, "the sampler has no state_dict"):
         return
     if divergence := resuming.find_divergence(run, case):

@@ -18,6 +18,8 @@ TRAIN, EVAL = "make_sampler", "make_eval_sampler"
 # Enough draws from enough indices that no two shuffles agree by chance.
 DRAWS_PER_RANK = 32
 _LEAST_ROOMY_SIZE = 64
+# Samplers often work in blocks of a few hundred or a few thousand indices.
+_SEVERAL_BLOCKS = 9600
 
 
 class SamplerCase(Case):
@@ -63,10 +65,11 @@ class SharesCase(SamplerCase):
 
 
 class ResumeCase(SamplerCase):
-    """A run that stops in `epoch`, `stop` of the way through a rank's indices."""
+    """A run that stops in `epoch`, `stop` of the way through a rank's indices, or `at_end`."""
 
     epoch: Natural = 0
     stop: float = 0.0
+    at_end: bool = False
 
     def describe(self) -> str:
         return f"{super().describe()}   epoch {self.epoch}"
@@ -179,7 +182,8 @@ def edge_cases(shape: Shape) -> list[SamplerCase]:
 def coverage_cases(shape: Shape) -> list[SamplerCase]:
     """The larger ones tell overlap from padding."""
     edges = [case for case in edge_cases(shape) if case.weights is None]
-    return [*edges, SamplerCase(600), SamplerCase(601, None, 2), SamplerCase(301, None, 8)]
+    larger = [(600, 1), (601, 2), (301, 8), (_SEVERAL_BLOCKS + 1, 2)]
+    return [*edges, *(SamplerCase(size, None, ranks) for size, ranks in larger)]
 
 
 def reach_cases(shape: Shape) -> list[SamplerCase]:
@@ -201,6 +205,8 @@ ZERO_WEIGHT_CASES = (
     weighted([0, 0, 9], 8),
     # So many zeros that a small floor under the weights shows.
     weighted([*[0] * 400, 4, *[0] * 400]),
+    # Here a draw that is off by one, by a block, or by a long run of zeros lands on a zero.
+    weighted([*[0] * 7, 3] * (_SEVERAL_BLOCKS // 8 - 100) + [0] * 799 + [3], 2),
 )
 
 
@@ -274,12 +280,13 @@ def resume_cases(shape: Shape) -> st.SearchStrategy[ResumeCase]:
 
 
 def resume_pinned(shape: Shape) -> list[ResumeCase]:
-    places = (1, 0, 0.0), (2, 2, 0.5), (3, 1, 1.0)
-    return [
-        _resume_case(roomy(kind, ranks, seed=1, extra=1), epoch, stop)
+    places = (1, 1, 0, 0.0), (2, 1, 2, 0.5), (3, 1, 1, 1.0), (1, 1500, 0, 0.9)
+    cases = [
+        _resume_case(roomy(kind, ranks, seed=1, extra=extra), epoch, stop)
         for kind in kinds(shape)
-        for ranks, epoch, stop in places
+        for ranks, extra, epoch, stop in places
     ]
+    return [*cases, *(replace(case, at_end=True) for case in cases if case.world_size > 1)]
 
 
 def workers_cases(shape: Shape) -> list[WorkersCase]:

@@ -18,8 +18,10 @@ from pipecert.harness.sampling.feed import Feed
 Order = Literal["set_epoch, then load", "load, then set_epoch"]
 
 REST, NEXT_EPOCH, SECOND_RESUME = "the rest of the epoch", "the next epoch", "a second resume"
+AFTER_THE_END = "what follows the epoch's last index"
 
 _CAUSES = {
+    AFTER_THE_END: "the position at the end of an epoch is wrapped, or its padding is drawn again.",
     REST: "the state omits the position or the generator, or the position is off by a few.",
     NEXT_EPOCH: "the loaded position outlives its epoch, or the state omits the generator.",
     SECOND_RESUME: "a resumed sampler counts from zero again, so its own state is too early.",
@@ -99,6 +101,8 @@ def _compare_on_rank(
     length = 2 * case.size if feed.is_endless else feed.length or 0
     if length < 3:
         raise Inconclusive("the sampler's epochs are too short to stop in")
+    if case.at_end and not feed.is_endless:
+        return _compare_at_end(feed, case, order)
     taken = len(feed.take(1 + round(case.stop * (length - 3))))
     checkpoint = _save(feed)
     unbroken = {REST: feed.rest(ahead), NEXT_EPOCH: _next_epoch(feed, case)}
@@ -115,6 +119,16 @@ def _compare_on_rank(
     for part, expected in unbroken.items():
         if resumed[part] != expected:
             return Divergence(rank, taken, part, expected, resumed[part])
+    return None
+
+
+def _compare_at_end(feed: Feed, case: ResumeCase, order: Order) -> Divergence | None:
+    """Restored after its last index, a sampler has nothing left, or starts a whole pass."""
+    taken = len(feed.take(feed.length or 0))
+    restored = _restore(feed.run, feed.rank, case, _save(feed), order)
+    rest = restored.rest(DRAWS_PER_RANK)
+    if taken == feed.length and 0 < len(rest) < taken // 2:
+        return Divergence(feed.rank, taken, AFTER_THE_END, [], rest)
     return None
 
 

@@ -20,6 +20,22 @@ class Epochs:
         return len(self.draw(self.epoch))
 
 
+class Resumable(Epochs):
+    skip = taken = 0
+
+    def __iter__(self):
+        self.taken, self.skip = self.skip, 0
+        for index in self.draw(self.epoch)[self.taken :]:
+            self.taken += 1
+            yield index
+
+    def state_dict(self):
+        return {"epoch": self.epoch, "taken": self.taken}
+
+    def load_state_dict(self, state):
+        self.epoch, self.skip = state["epoch"], state["taken"]
+
+
 def shuffled(size, *seeds):
     return random.Random(str(seeds)).sample(range(size), size)
 
