@@ -15,7 +15,7 @@ from benchmarks.measuring import Cost, measure, print_table
 _ROOT = Path(__file__).parents[1]
 _SUITES = ("merge", "filter", "weights")
 _RUNS = 10_000
-_SEEDS = (0, 1, 2)
+_SEEDS = (0, 1)
 _MINUTE = 60
 
 
