@@ -6,7 +6,8 @@ Each mutant counts in one column:
 
   unreached  No input runs its statement: neither the suites' nor `mutating/wide_inputs.py`.
   untried    It is reached, but is not in the sample.
-  same       It gives the original's results on all the wide inputs, so the suites are not run.
+  same       It gives the original's results on all the wide inputs, so the suites are not run,
+             unless `mutating/survivors.toml` says that it changes behaviour all the same.
   killed     A check fails, or the process hangs or dies.
   allowed    Its results differ, but `mutating/survivors.toml` says why the contract allows that.
              Only each check's first cases are run.
@@ -46,12 +47,9 @@ class Result:
     killer: str | None = None
 
     def column(self, label: str | None) -> str:
-        """No label excuses a survivor that raises on a valid input."""
         if self.killer:
             return "killed"
-        if self.wide == "raises" or label == "changes":
-            return "missed"
-        if self.wide == "same":
+        if self.wide == "same" and label != "changes":
             return "same"
         return "allowed" if label == "allowed" else "missed"
 

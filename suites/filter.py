@@ -78,7 +78,9 @@ def keeps_class(run: Run, case: FilterCase) -> None:
     _judge(run, case, "labels")
 
 
-@_on_filters("each kept annotation appears exactly once, unchanged")
+@_on_filters(
+    "each kept annotation appears exactly once, unchanged", pinned=inputs.pinned_annotations
+)
 def keeps_annotations(run: Run, case: FilterCase) -> None:
     """With its image, box, mask, keypoints and crowd flag. Two annotations may share a box."""
     _judge(run, case, "annotations")
@@ -133,10 +135,10 @@ def _content(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def _place(path: Path, source: Coco) -> Path:
-    """Make `path` hold `source`. A changed file is newer, however coarse the clock."""
+def _place(path: Path, call: FilterCall) -> Path:
+    """Make `path` hold the call's source. A changed file is newer, however coarse the clock."""
     before, stamp = _content(path), path.stat().st_mtime_ns if path.exists() else None
-    write_source(path, source)
+    write_source(path, call.source, call.padding)
     if stamp is not None:
         stamp += 0 if _content(path) == before else 2 * 10**9
         os.utime(path, ns=(stamp, stamp))
@@ -157,7 +159,7 @@ def independent_calls(run: Run, case: FilterCalls) -> None:
     first_use: dict[Path, FilterCall] = {}
     results = []
     for number, call in enumerate([*case.calls, case.calls[0]], 1):
-        source = _place(folder / call.file, call.source)
+        source = _place(folder / call.file, call)
         path = filtered_path(run, source, list(call.keep))
         results.append(read_file(path))
         for earlier, (earlier_path, content) in files.items():
@@ -176,9 +178,23 @@ def independent_calls(run: Run, case: FilterCalls) -> None:
             "source's folder or content, or the names in keep.",
             f"in call {number}, ",
         )
+        if is_reused and set(owner.keep) == set(call.keep) and run.traits.shared_label_space:
+            _check_own_order(run, call, results[-1], number)
         if not path.samefile(source):
             files[number] = path, path.read_bytes()
     check_same_result(results[0], results[-1])
+
+
+def _check_own_order(run: Run, call: FilterCall, result: Coco, number: int) -> None:
+    """Compare the classes with those for a source that no cache has seen."""
+    unseen = {**call.source, "info": {"description": repr(call.keep)}}
+    names, expected = class_list(result), class_list(filtered(run, unseen, call.keep))
+    if names != expected:
+        raise Violation(
+            f"call {number} lists {word_list(names)}, but {word_list(expected)} for a copy of "
+            "its source",
+            cause="the order of keep decides the labels, but is left out of a cache's key.",
+        )
 
 
 @check("every process gives the same labels", hooks=_HOOKS, pinned=inputs.pinned_large)

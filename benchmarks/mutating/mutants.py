@@ -5,6 +5,7 @@ import compileall
 import contextlib
 import hashlib
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
@@ -57,6 +58,7 @@ def copy_reference(folder: Path) -> Path:
         text = path.read_text(encoding="utf-8")
         path.write_text(text.replace("pipecert.reference_impl", PACKAGE), encoding="utf-8")
     compileall.compile_dir(copy, quiet=1, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH)
+    os.environ["PIPECERT_CACHE"] = str(folder / "cache")  # For mutants that ignore `workdir`.
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(folder))
     return copy

@@ -202,15 +202,31 @@ def _long_shards(run: Run, random: Random) -> object:
     return _shards(run, random, [[[90] * 12, [50] * 2]])
 
 
+def _long_pass(run: Run, random: Random) -> object:
+    """More samples on one worker than a shuffle buffer holds."""
+    sources = shard_paths(run.scratch, [[90] * 12, [50] * 2])
+    place = {"workers": 0, "rank": 0, "world_size": 1, "seed": random.randrange(3)}
+    settings = {"is_train": True, "resampled": False, "factors": None}
+    keys = run.call("make_shard_loader", sources=sources, **settings, **place)
+    with run.inside("make_shard_loader"):
+        return keys(0)
+
+
 _COUNTS: dict[str, dict[Callable[[Run, Random], object], int]] = {
     "merge": {_merge: 120},
     "filter": {_filter: 8, _filter_many_batches: 1, _filter_many_bytes: 1},
     "weights": {_weights: 150},
     "sampler": {_sampler: 150, _large_sampler: 12},
-    "upsampling": {_settings: 200, _shards: 40, _long_shards: 1, _shards_in_workers: 2},
+    "upsampling": {
+        _settings: 200,
+        _shards: 40,
+        _long_shards: 1,
+        _long_pass: 1,
+        _shards_in_workers: 2,
+    },
 }
-# A slow input for the one file that treats it differently.
-ONLY_FOR = {_filter_many_bytes: "coco/cache.py"}
+# Slow inputs, each for the one file that treats it differently.
+ONLY_FOR = {_filter_many_bytes: "coco/cache.py", _long_pass: "streaming.py"}
 INPUTS = [
     (suite, function, seed)
     for suite, counts in _COUNTS.items()

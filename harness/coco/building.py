@@ -110,6 +110,30 @@ def showcase(position: int = 0) -> Coco:
     return coco
 
 
+def throng() -> Coco:
+    """One image with more objects than a detector keeps, down to less than a pixel in size."""
+    coco = sketch({1: "cat", 2: "dog"}, [[1, 2] * 55], forms=("box",))
+    for number, annotation in enumerate(coco["annotations"]):
+        (row, column), (w, h) = divmod(number, 11), [(4, 3), (1, 1), (0.5, 0.75)][number % 3]
+        annotation.update(bbox=[5 * column, 4 * row, w, h], area=w * h)
+    return coco
+
+
+def licensed(position: int) -> Coco:
+    """With the `info` and licences of a real file, which partly clash with another position's."""
+    coco = sketch({1: "cat", 2: "dog"}, [[1], [2], [1, 2]], position)
+    coco["info"] = {"description": f"part {position}", "year": 2017}
+    names = (
+        "Attribution",
+        f"Terms of part {position}",
+        ("No restrictions", "Public")[position % 2],
+    )
+    coco["licenses"] = [{"id": id_, "name": name, "url": ""} for id_, name in enumerate(names, 1)]
+    for id_, image in enumerate(coco["images"], 1):
+        image["license"] = id_
+    return coco
+
+
 def empty_dataset(classes: Mapping[int, str]) -> Coco:
     categories = [{"id": k, "name": name, "supercategory": "thing"} for k, name in classes.items()]
     return {"info": {}, "licenses": [], "images": [], "annotations": [], "categories": categories}

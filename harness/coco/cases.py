@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from pipecert.harness.checks import Case, brief
+from pipecert.harness.checks import Case, Natural, brief
 from pipecert.harness.coco.building import Coco
 from pipecert.harness.coco.shrinking import each_varied, shorter, smaller_datasets
 from pipecert.harness.coco.wording import letter, outline, word, word_list
@@ -221,14 +221,19 @@ class FilterCase(Case):
 
 
 class FilterCall(Case):
-    """`file` says where the source lies. Calls that share it find the file as they describe it."""
+    """`file` says where the source lies. Calls that share it find the file as they describe it.
+
+    The file holds `padding` bytes of white space, which make it large but quick to parse.
+    """
 
     file: str
     source: Coco
     keep: list[str]
+    padding: Natural = 0
 
     def describe(self) -> str:
-        return f"{self.file}  {outline(self.source)}      keep  {word_list(self.keep)}"
+        size = f" ({self.padding >> 20} MiB)" if self.padding else ""
+        return f"{self.file}{size}  {outline(self.source)}      keep  {word_list(self.keep)}"
 
     def validate(self) -> None:
         _validate([self.source])

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from hypothesis import strategies as st
 
-from pipecert.harness.coco.building import NAMES, Coco, showcase, sketch, sketches
+from pipecert.harness.coco.building import NAMES, Coco, licensed, showcase, sketch, sketches, throng
 from pipecert.harness.coco.cases import FilterCall, FilterCalls, FilterCase
 from pipecert.harness.coco.strategies import coco_dataset_lists, coco_datasets, keep_lists
 from pipecert.harness.data import DataSample
@@ -14,6 +14,8 @@ from pipecert.harness.pipeline import Shape
 
 HOOK = "write_filtered_json"
 FILES = ("train/instances.json", "val/instances.json", "train/extra.json")
+# As large as COCO's validation file. A cache may hash only a part of such a file.
+_LARGE_BYTES = 19 << 20
 
 
 def filter_cases(
@@ -51,6 +53,12 @@ def pinned_filters(_shape: Shape) -> Iterator[FilterCase]:
         yield FilterCase([showcase(0), showcase(3)], list(keep))
 
 
+def pinned_annotations(shape: Shape) -> Iterator[FilterCase]:
+    yield from pinned_filters(shape)
+    yield FilterCase([throng()], ["dog", "cat"])
+    yield FilterCase([licensed(0)], ["dog"])
+
+
 def pinned_sequences(_shape: Shape) -> Iterator[FilterCalls]:
     """Pairs of calls that differ in one thing each, which a file name might leave out."""
     train, val, extra = FILES
@@ -60,6 +68,7 @@ def pinned_sequences(_shape: Shape) -> Iterator[FilterCalls]:
     for file in (val, extra, train):
         for other in (swapped, relabelled):
             yield FilterCalls([FilterCall(train, pets, ["cat"]), FilterCall(file, other, ["cat"])])
+    yield FilterCalls([FilterCall(train, each, ["cat"], _LARGE_BYTES) for each in (pets, swapped)])
     lookalikes = [
         (["cat"], ["dog"]),
         (["cat"], ["cat", "dog"]),

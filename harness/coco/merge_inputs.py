@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from hypothesis import strategies as st
 
-from pipecert.harness.coco.building import MOST_CLASSES, Coco, showcase, sketch, sketches
+from pipecert.harness.coco.building import (
+    MOST_CLASSES,
+    Coco,
+    licensed,
+    showcase,
+    sketch,
+    sketches,
+    throng,
+)
 from pipecert.harness.coco.cases import Key, MergeCalls, MergeCase, class_keys
 from pipecert.harness.coco.shrinking import with_images
 from pipecert.harness.coco.strategies import coco_dataset_lists
@@ -82,6 +90,12 @@ def pinned_merges(_shape: Shape) -> Iterator[MergeCase]:
     for step in (1, 2, 10**3, 10**4, 10**5, 10**6, 10**7, 10**9, 2**32, 2**53):
         yield MergeCase([_numbered_from(1 + step, 0), _numbered_from(1, 1)])
     yield MergeCase([_numbered_from(0, position) for position in range(3)])
+
+
+def pinned_annotations(shape: Shape) -> Iterator[MergeCase]:
+    yield from pinned_merges(shape)
+    yield MergeCase([throng(), sketch({1: "dog"}, position=1)])
+    yield MergeCase([licensed(position) for position in range(3)])
 
 
 def pinned_large(_shape: Shape) -> Iterator[MergeCase]:

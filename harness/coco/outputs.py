@@ -40,9 +40,11 @@ def merged(run: Run, case: MergeCase) -> Coco:
     return read_result(run.call("merge_datasets", **copy_of(case).arguments()))
 
 
-def write_source(path: Path, coco: Coco) -> Path:
+def write_source(path: Path, coco: Coco, padding: int = 0) -> Path:
+    """White space puts the records a third of the way through `padding` more bytes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(coco), encoding="ascii")
+    fields, before = json.dumps(coco).encode()[1:-1], padding // 3
+    path.write_bytes(b"".join([b"{", b" " * before, fields, b" " * (padding - before), b"}"]))
     return path
 
 

@@ -116,11 +116,13 @@ def share_cases(shape: Shape) -> list[ShardCase]:
     return fitting(*cases)(shape)
 
 
-# Every worker of every rank gets 48 samples, which the usual batch sizes divide.
+# Every worker of every rank gets a multiple of 48 samples, which the usual batch sizes divide.
 ONE_PASS = [
     ShardCase([[10, 7, 19], [1, 11]], resampled=False),
     ShardCase([[12] * 5, [12] * 3], resampled=False, world_size=2, seed=1),
     ShardCase([[24] * 5, [24] * 3], resampled=False, world_size=2, workers=2),
+    # More than the usual shuffle buffer of 1,000 holds.
+    ShardCase([[96] * 11], resampled=False),
 ]
 # So many shards that two independent draws from them cannot look alike.
 MANY = ShardCase([[6] * 128])
