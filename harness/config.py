@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import secrets
+import sys
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -131,6 +132,19 @@ def _parsed(given: Mapping[str, Any], base: Path, title: Callable[[str], str]) -
     return values
 
 
+def _located(pipeline: str, folder: Path, root: Path) -> Path | str:
+    """The pipeline's file, so that its dotted name and its path are known for the same."""
+    if pipeline.endswith(".py"):
+        return (folder / pipeline).resolve()
+    module = pipeline.replace(".", "/")
+    files = [
+        Path(base, name)
+        for base in (folder, root, *sys.path)
+        for name in (f"{module}.py", f"{module}/__init__.py")
+    ]
+    return next((file.resolve() for file in files if os.path.isfile(file)), pipeline)  # noqa: PTH113
+
+
 def _pytest_flag(key: str) -> str:
     return "--pipeline" if key == "pipeline" else f"--pipecert-{key}"
 
@@ -149,14 +163,18 @@ def settle_options(
     values = _parsed(table, root, lambda key: f"{where}: {key}")
     if root != folder and values.get("pipeline", "").endswith(".py"):
         values["pipeline"] = os.path.relpath(root / values["pipeline"], folder)
-    configured = values.get("pipeline")
+    configured, data = values.get("pipeline"), values.get("data", ())
     values |= _parsed({k: v for k, v in flags.items() if v is not None}, folder, flag_name)
+    values["data"] = tuple({p.resolve(): p for p in (*data, *values.get("data", ()))}.values())
     if "pipeline" not in values:
         raise UsageError(
             "no pipeline is given: pass --pipeline=MODULE, or set it in [tool.pipecert]"
         )
-    if values["pipeline"] == configured and (root / BASELINE_FILE).exists():
-        values.setdefault("baseline", root / BASELINE_FILE)
+    if configured is not None:
+        if _located(configured, folder, root) != _located(values["pipeline"], folder, root):
+            values.pop("known_failures", None)
+        elif (root / BASELINE_FILE).exists():
+            values.setdefault("baseline", root / BASELINE_FILE)
     values.setdefault("strict", os.environ.get("CI", "").lower() not in ("", "0", "false"))
     values.setdefault("cases", root / CASES_FOLDER)
     reports = {name: values.pop(name) for name in REPORT_FORMATS if name in values}

@@ -35,6 +35,8 @@ class Host:
     @cached_property
     def pipeline(self) -> Pipeline:
         outer = self.heartbeat.enter("import", IMPORT_SLOWNESS)
+        if str(self.options.root) not in sys.path:  # A configured name is relative to the config.
+            sys.path.append(str(self.options.root))
         try:
             return load_pipeline(self.options.pipeline)
         finally:

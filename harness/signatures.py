@@ -73,7 +73,10 @@ def _named_arguments(hook: Hook, function: object) -> tuple[str, ...]:
     for group in hook.required:
         if unnamed.issuperset(group):
             wanted = " or ".join(map(repr, group))
-            raise UsageError(f"{hook.name} must name {wanted}: a hook gets only what it names.")
+            hint = " Does a decorator lack functools.wraps?" if parameters and not named else ""
+            raise UsageError(
+                f"{hook.name} must name {wanted}: a hook gets only what it names.{hint}"
+            )
     return tuple(name for name in hook.arguments if name not in unnamed)
 
 

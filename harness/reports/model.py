@@ -92,6 +92,11 @@ def build_report(
     ]
     warnings = [f"{s.name} (the data): {d}" for s in certification.data for d in s.defects]
     warnings += dict.fromkeys(warning for check in checks for warning in check.warnings)
+    warnings += [
+        f"the suite {suite} was asked for, but the pipeline has no hook for it"
+        for suite in options.suites or ()
+        if suite not in shape.suites
+    ]
     not_applicable = {check.id: check.reason for check in checks if not check.applies}
     checks = [check for check in checks if check.applies]
     outcomes = {check.outcome for check in checks}

@@ -100,8 +100,25 @@ def test_a_known_failure_is_partial_until_it_passes(team):
     assert "but now passes" in run.text
 
 
+def test_the_config_follows_its_pipeline_however_it_is_named(team):
+    config = '[tool.pipecert]\npipeline = "pipe"\nprofile = "quick"\n'
+    team.write("pyproject.toml", config)
+    assert team.pipecert("accept").code == 0
+    assert "baseline/unchanged" in team.certify(pipeline="pipe.py").ids("passed")
+    team.write("below/note.txt", "")
+    run = type(team)(team.root / "below").pytest("--pipecert", "--pipecert-suites=weights,video")
+    assert run.code == 0
+    assert "the suite video was asked for" in run.text
+
+    team.write("pyproject.toml", config + 'known_failures = {"weights/dataset-weights" = "soon"}')
+    team.write("other.py", team.RIGHT)
+    assert team.certify(pipeline="other").verdict == "certified"
+
+
 def test_a_known_crash_does_not_block_the_baseline(team):
-    team.write("pipe.py", f"{team.RIGHT}\n\ndef select_frames(timestamps, strategy, k):\n    1 / 0\n")
+    team.write(
+        "pipe.py", f"{team.RIGHT}\n\ndef select_frames(timestamps, strategy, k):\n    1 / 0\n"
+    )
     assert team.pipecert("accept", "pipe").code == 1
     team.write("pyproject.toml", '[tool.pipecert.known_failures]\n"video/chooses-frames" = "soon"')
     run = team.pipecert("accept", "pipe")
