@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+# The cause of a fault that shows only where ranks are interpreters of their own.
+DIFFERS_BY_PROCESS = (
+    "something differs from process to process: hash() of a string, the order of a set, the "
+    "process id, or a seed that is drawn at import."
+)
+
 
 class UsageError(Exception):
     """The run cannot start: a bad module, signature, option or file. There is no verdict."""

@@ -19,6 +19,9 @@ from pipecert.harness.run import Run
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# A hash seed that is pinned for the tests is seldom pinned for training too.
+NEW_HASHES = {"PYTHONHASHSEED": "random"}
+
 
 def in_fresh_process(
     run: Run, hook: str, function: Callable[Concatenate[Run, P], T], *args: P.args, **kw: P.kwargs
@@ -27,7 +30,7 @@ def in_fresh_process(
     folder = run.new_folder()
     (folder / "call").write_bytes(pickle.dumps((run.pipeline.target, function, args, kw)))
     command = [sys.executable, "-m", __name__, str(folder)]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    environment = {**os.environ, **NEW_HASHES, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     seconds = run.time_limit(hook) * (IMPORT_SLOWNESS + 1)
     try:
         subprocess.run(command, env=environment, timeout=seconds, check=True)

@@ -68,7 +68,9 @@ def keeps_class(run: Run, case: MergeCase) -> None:
     raise_first(_findings(run, case), "labels")
 
 
-@_on_plain_merges("each annotation appears exactly once, unchanged")
+@_on_plain_merges(
+    "each annotation appears exactly once, unchanged", pinned=inputs.pinned_annotations
+)
 def keeps_annotations(run: Run, case: MergeCase) -> None:
     """With its image, box, mask, keypoints and crowd flag. Two annotations may share a box."""
     raise_first(_findings(run, case), "annotations")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pipecert.harness.checks import check
 from pipecert.harness.data import DataSample
-from pipecert.harness.errors import NotApplicable, Violation
+from pipecert.harness.errors import DIFFERS_BY_PROCESS, NotApplicable, Violation
 from pipecert.harness.probes import Observation, probe
 from pipecert.harness.run import Run
 from pipecert.harness.sampling import (
@@ -28,6 +28,9 @@ from pipecert.harness.sampling.cases import EVAL, TRAIN, SamplerCase
 from pipecert.harness.sampling.comparing import by_rank, named, shown
 from pipecert.harness.sampling.global_state import find_reseeding
 from pipecert.harness.sampling.reading import first_passes, read
+
+# Late ones too, for an epoch that is clamped or wraps round.
+_EPOCHS = (0, 1, 2, 3, 100, 101, 256)
 
 # For rules about the order of draws, on inputs large enough that nothing agrees by chance.
 _check_of_order = functools.partial(
@@ -113,6 +116,30 @@ def shares_shuffle(run: Run, case: SamplerCase) -> None:
     streams = [rank.passes[0] for rank in read(run, case, if_endless=case.size)]
     with seeding.hinting_at_traits(run, case):
         comparing.require_shared_shuffle(run, streams, case.size)
+
+
+@_check_of_order("every epoch is different")
+def epochs_differ(run: Run, case: SamplerCase) -> None:
+    """On every rank. An endless stream does not go round in a circle."""
+    for rank, seen in enumerate(read(run, case, _EPOCHS, if_endless=2 * case.size)):
+        passes = zip(_EPOCHS, seen.passes, strict=True)
+        for (early, first), (late, second) in itertools.combinations(passes, 2):
+            if first and first == second and (seen.has_set_epoch or not seen.is_endless):
+                raise Violation(
+                    f"rank {rank} drew {shown(first)} in both epoch {early} and epoch {late}",
+                    cause="the epoch does not reach the seed: set_epoch is missing, is not passed "
+                    "on to an inner sampler, or has no effect.",
+                )
+        stream = seen.passes[0] if seen.has_set_epoch else list(itertools.chain(*seen.passes))
+        if seen.is_endless and comparing.begins_within(stream, stream[1:]):
+            raise Violation(
+                f"rank {rank} came back to {shown(stream)} and drew it all again",
+                cause="one shuffle is cycled, or the generator is seeded anew for each.",
+            )
+        if stream and stream == sorted(stream):
+            run.warn(
+                "make_sampler yields its indices in ascending order, so batches are not mixed."
+            )
 
 
 @check(
@@ -238,23 +265,26 @@ def reproducible(run: Run, case: SamplerCase) -> None:
         )
 
 
-@_check_of_order("every epoch is different")
-def epochs_differ(run: Run, case: SamplerCase) -> None:
-    """On every rank. An endless stream does not go round in a circle."""
-    for rank, seen in enumerate(read(run, case, range(4), if_endless=2 * case.size)):
-        for (early, first), (late, second) in itertools.combinations(enumerate(seen.passes), 2):
-            if first and first == second and (seen.has_set_epoch or not seen.is_endless):
-                raise Violation(
-                    f"rank {rank} drew {shown(first)} in both epoch {early} and epoch {late}",
-                    cause="the epoch does not reach the seed: set_epoch is missing, is not passed "
-                    "on to an inner sampler, or has no effect.",
-                )
-        stream = seen.passes[0] if seen.has_set_epoch else list(itertools.chain(*seen.passes))
-        if seen.is_endless and comparing.begins_within(stream, stream[1:]):
-            raise Violation(
-                f"rank {rank} came back to {shown(stream)} and drew it all again",
-                cause="one shuffle is cycled, or the generator is seeded anew for each.",
-            )
+@check(
+    "ranks that are separate processes draw as they do in one",
+    hooks=[TRAIN],
+    pinned=lambda shape: [cases.roomy(kind, 2) for kind in cases.kinds(shape)],
+)
+def separate_processes(run: Run, case: SamplerCase) -> None:
+    """A rank runs in a new interpreter, as under torchrun, where strings hash differently."""
+    together = first_passes(run, case)
+    if together != first_passes(run, case):
+        raise NotApplicable("the sampler is not reproducible even within one process")
+    apart = reading.first_passes_apart(run, case)
+    is_seeded = run.shape.names(TRAIN, "seed") or run.traits.sampler_seeding != "seed"
+    is_whole = [comparing.count_each(each, case.size).all() for each in (together, apart)]
+    if (is_seeded and together != apart) or is_whole == [True, False]:
+        raise Violation(
+            "the ranks drew other indices once they no longer shared an interpreter",
+            expected=by_rank(together),
+            actual=by_rank(apart),
+            cause=DIFFERS_BY_PROCESS,
+        )
 
 
 @_check_of_order("the global generators are never reseeded")
@@ -339,6 +369,22 @@ def largest_size(run: Run, case: cases.LargeCase) -> None:
 def validation_is_exact(run: Run, case: cases.EvalCase) -> None:
     """Over all ranks, in any order. Ranks may be uneven or empty."""
     comparing.require_exactly_once(large.read_validation(run, case), case.size)
+
+
+@check(
+    "ranks that are separate processes still divide validation",
+    hooks=[EVAL],
+    pinned=lambda shape: [cases.EvalCase(64, 2)],
+)
+def validation_across_processes(run: Run, case: cases.EvalCase) -> None:
+    """A rank runs in a new interpreter, as under torchrun, where strings hash differently."""
+    if (comparing.count_each(large.read_validation(run, case), case.size) != 1).any():
+        raise NotApplicable("validation is not exact even within one process")
+    try:
+        comparing.require_exactly_once(large.read_validation(run, case, apart=True), case.size)
+    except Violation as violation:
+        violation.cause = DIFFERS_BY_PROCESS
+        raise
 
 
 @probe(hook=TRAIN)

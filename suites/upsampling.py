@@ -7,7 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from pipecert.harness.checks import check
 from pipecert.harness.data import DataSample
-from pipecert.harness.errors import HookError, Inconclusive, NotApplicable, Violation
+from pipecert.harness.errors import (
+    DIFFERS_BY_PROCESS,
+    HookError,
+    Inconclusive,
+    NotApplicable,
+    Violation,
+)
 from pipecert.harness.probes import FEWEST_RUNS, Exact, Observation, Shares, probe
 from pipecert.harness.run import Run
 from pipecert.harness.statistics import find_wrong_shares
@@ -272,6 +278,26 @@ def workers_differ(run: Run, case: ShardCase) -> None:
         raise Violation(
             f"the {case.workers} workers gave {alike}",
             cause="each worker has a copy of one generator: its id is no part of the seed.",
+        )
+
+
+@check(
+    "ranks that are separate processes still divide the samples",
+    hooks=[_LOADER],
+    when=lambda shape: shape.names(_LOADER, "is_train") or shape.names(_LOADER, "resampled"),
+    pinned=fitting(
+        shard_cases.ONE_PASS[1], shard_cases.ONE_PASS[1].but(is_train=False, resampled=True)
+    ),
+)
+def separate_processes(run: Run, case: ShardCase) -> None:
+    """In validation and in one pass, with a rank in a new interpreter, as under torchrun."""
+    [together] = read_epochs(run, case, [0])
+    [apart] = read_epochs(run, case, [0], apart=True)
+    keys = set(all_keys(case.shards))
+    if keys == set(pooled([together])) and (lost := keys - set(pooled([apart]))):
+        raise Violation(
+            f"{len(lost)} samples, such as {min(lost)}, are lost where ranks share no interpreter",
+            cause=DIFFERS_BY_PROCESS,
         )
 
 

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pipecert.harness import global_rng
-from pipecert.harness.errors import HookError
+from pipecert.harness.errors import HookError, NotApplicable, Violation
+from pipecert.harness.fresh_process import NEW_HASHES, in_fresh_process
 from pipecert.harness.ranks import group_use
-from pipecert.harness.ranks.group import close_groups, group_of
-from pipecert.harness.ranks.member import name_rank, rank_environment
+from pipecert.harness.ranks.group import Group, close_groups, group_of
+from pipecert.harness.ranks.member import environment_with, name_rank, rank_environment
 from pipecert.harness.run import Run
 
-__all__ = ["close_groups", "on_every_rank", "seed_as_trainer"]
+__all__ = ["close_groups", "on_every_rank", "on_ranks_apart", "seed_as_trainer"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -55,6 +56,34 @@ def on_every_rank(
             if _can_be_trusted(identity, was_watched):
                 return results
     return group_of(run, world_size).call(run, hook, function, args, kwargs)
+
+
+def on_ranks_apart(
+    run: Run,
+    hook: str,
+    world_size: int,
+    function: Callable[Concatenate[Run, int, int, P], T],
+    /,
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> list[T]:
+    """As `on_every_rank`, which has to come first, but the ranks do not share one interpreter.
+
+    So, as under torchrun, they hash strings differently and each import the pipeline anew.
+    """
+    if run.shape.names(hook, "rank") and (run.pipeline.target, hook) not in _NEED_A_GROUP:
+        call = world_size, function, args, kwargs
+        here = [_run_here(run, rank, *call) for rank in range(world_size - 1)]
+        return [*here, in_fresh_process(run, hook, _run_here, world_size - 1, *call)]
+    with environment_with(NEW_HASHES):
+        group = Group(run, world_size, may_fork=False)
+    try:
+        return group.call(run, hook, function, args, kwargs)
+    except Violation:
+        # It worked in forked ranks, so new ones lack something that a conftest set up.
+        raise NotApplicable(f"{hook} does not run in a new interpreter") from None
+    finally:
+        group.close()
 
 
 def _can_be_trusted(identity: tuple[str, str], was_watched: bool) -> bool:

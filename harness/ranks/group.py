@@ -56,7 +56,7 @@ os.register_at_fork(after_in_child=_GROUPS.clear)
 
 
 class Group:
-    def __init__(self, run: Run, world_size: int) -> None:
+    def __init__(self, run: Run, world_size: int, *, may_fork: bool = True) -> None:
         self.is_closed = False
         self._size = world_size
         self._folder = Path(tempfile.mkdtemp(prefix="ranks", dir=run.scratch))
@@ -67,7 +67,7 @@ class Group:
         with_torch = libraries.absence("torch") is None
         if with_torch:
             importlib.import_module("torch.distributed")
-        can_fork = sys.platform == "linux"
+        can_fork = may_fork and sys.platform == "linux"
         context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
         pipeline = run.pipeline if can_fork else run.pipeline.target
         seconds = run.time_limit("make_sampler") / HOOKS["make_sampler"].slowness

@@ -11,7 +11,7 @@ import pickle
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -59,11 +59,14 @@ class Reply:
         return error
 
 
-@contextlib.contextmanager
-def rank_environment(rank: int, world_size: int) -> Iterator[None]:
+def rank_environment(rank: int, world_size: int) -> contextlib.AbstractContextManager[None]:
     """The variables that torchrun sets."""
     values = {"RANK": rank, "LOCAL_RANK": rank}
-    values |= {"WORLD_SIZE": world_size, "LOCAL_WORLD_SIZE": world_size}
+    return environment_with(values | {"WORLD_SIZE": world_size, "LOCAL_WORLD_SIZE": world_size})
+
+
+@contextlib.contextmanager
+def environment_with(values: Mapping[str, object]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update({name: str(value) for name, value in values.items()})
     try:

@@ -311,7 +311,14 @@ def eval_cases(shape: Shape) -> st.SearchStrategy[EvalCase]:
     return st.builds(EvalCase, _SIZES, _world_sizes(shape, EVAL))
 
 
+# Sizes and ranks whose float bounds miss a whole number: size / ranks * ranks falls below or
+# above the size, and so do size * (1 / ranks) * ranks and a sum of equal steps.
+_INEXACT_SPLITS = [(61, 7), (29, 7), (7, 3), (6, 5), (8, 6), (7, 6)]
+
+
 def eval_pinned(shape: Shape) -> list[EvalCase]:
     edges = [(1, 1), (1, 2), (3, 2), (2, 3), (5, 4), (7, 8), (8, 8), (9, 8), (1001, 3)]
+    if shape.names(EVAL, "rank"):
+        edges += _INEXACT_SPLITS
     edges += [(shape.traits.max_size, 3)] if shape.traits.max_size else []
     return [EvalCase(size, ranks) for size, ranks in edges]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipecert.harness.errors import Violation
-from pipecert.harness.ranks import on_every_rank, seed_as_trainer
+from pipecert.harness.ranks import on_every_rank, on_ranks_apart, seed_as_trainer
 from pipecert.harness.run import Run
 from pipecert.harness.sampling.cases import EVAL, TRAIN, EvalCase, LargeCase
 from pipecert.harness.sampling.comparing import count_each, named, require_one_pass
@@ -80,9 +80,10 @@ def require_whole_range(run: Run, case: LargeCase) -> None:
             raise Violation(f"{total:,} draws hit only {distinct:,} indices", cause=cause)
 
 
-def read_validation(run: Run, case: EvalCase) -> list[NDArray[np.int64]]:
+def read_validation(run: Run, case: EvalCase, *, apart: bool = False) -> list[NDArray[np.int64]]:
     """Each rank's validation indices, cut off where they are plainly too many."""
-    return on_every_rank(run, EVAL, case.world_size, _read_validation_part, case.size)
+    on_ranks = on_ranks_apart if apart else on_every_rank
+    return on_ranks(run, EVAL, case.world_size, _read_validation_part, case.size)
 
 
 def _read_validation_part(run: Run, rank: int, world_size: int, size: int) -> NDArray[np.int64]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from pipecert.harness.errors import NotApplicable
-from pipecert.harness.ranks import on_every_rank
+from pipecert.harness.ranks import on_every_rank, on_ranks_apart
 from pipecert.harness.run import Run
 from pipecert.harness.sampling.cases import DRAWS_PER_RANK, TRAIN, SamplerCase, kinds, roomy
 from pipecert.harness.sampling.feed import Feed
@@ -34,6 +34,13 @@ def read(
     return on_every_rank(
         run, TRAIN, case.world_size, _read_rank, case, epochs, if_endless, global_seed
     )
+
+
+def first_passes_apart(run: Run, case: SamplerCase) -> list[list[int]]:
+    """As `first_passes`, from ranks that do not share an interpreter."""
+    arguments = case, [0], DRAWS_PER_RANK, None
+    readings = on_ranks_apart(run, TRAIN, case.world_size, _read_rank, *arguments)
+    return [reading.passes[0] for reading in readings]
 
 
 def _read_rank(

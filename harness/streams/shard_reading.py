@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipecert.harness.ranks import on_every_rank, seed_as_trainer
+from pipecert.harness.ranks import on_every_rank, on_ranks_apart, seed_as_trainer
 from pipecert.harness.run import Run
 from pipecert.harness.statistics import run_seeds
 from pipecert.harness.streams.factors import parsed
@@ -30,10 +30,12 @@ def read_epochs(
     *,
     most: int = MOST_KEYS,
     sources: list[list[Path]] | None = None,
+    apart: bool = False,
 ) -> list[list[Keys]]:
     """The keys by epoch and then by rank, from one loader per rank."""
     sources = sources or shard_paths(run.scratch, case.shards)
-    by_rank = on_every_rank(run, HOOK, case.world_size, _read_rank, case, sources, epochs, most)
+    on_ranks = on_ranks_apart if apart else on_every_rank
+    by_rank = on_ranks(run, HOOK, case.world_size, _read_rank, case, sources, epochs, most)
     return [list(ranks) for ranks in zip(*by_rank, strict=True)]
 
 
