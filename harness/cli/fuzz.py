@@ -24,7 +24,7 @@ from pipecert.harness.training_config import read_training_config
 _DEFAULT_SECONDS = 60
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _NUMBER = r"\d+(?:\.\d+)?"
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
 _SHARED_OPTIONS = ("pipeline", "data", "suites", "seed", "timeout", "cases", "strict")
 
 
@@ -113,13 +113,23 @@ def _request(args: argparse.Namespace) -> Request:
 def _stop_signals() -> Iterator[None]:
     """Treat a request to end like Ctrl-C, here but not in the processes that run the hooks."""
     before = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
+    usual_hook = sys.unraisablehook
+
+    def stop_again(dropped: sys.UnraisableHookArgs) -> None:
+        """Python drops an interrupt that lands in a fork handler or a finalizer."""
+        if dropped.exc_type is KeyboardInterrupt:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+        else:
+            usual_hook(dropped)
 
     def restore() -> None:
+        sys.unraisablehook = usual_hook
         for number, handler in before.items():
             signal.signal(number, handler)
         before.clear()
 
     os.register_at_fork(after_in_child=restore)
+    sys.unraisablehook = stop_again
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or before[number] != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, signal.default_int_handler)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 _TRIVIAL = Path(__file__).parents[2] / "benchmarks" / "fuzzing" / "trivial.py"
-_PATIENCE = 120
+_PATIENCE = 90
 
 
 @dataclass

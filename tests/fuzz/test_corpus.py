@@ -40,6 +40,26 @@ def test_a_stop_saves_the_failure_in_hand(team, number):
     assert "Traceback" not in stopped.text and "7001" in repr(team.cases)
 
 
+def test_a_stop_that_arrives_during_a_fork_is_not_lost(team):
+    team.weights()
+    team.write(
+        "unlucky.py",
+        """
+        import os, signal, sys
+        from pipecert.harness.cli import main
+
+        stops = [signal.SIGTERM]
+        os.register_at_fork(
+            after_in_parent=lambda: stops and signal.raise_signal(stops.pop()),
+            after_in_child=stops.clear,
+        )
+        sys.exit(main())
+        """,
+    )
+    stopped = team.fuzz("--for=20s", entry=["unlucky.py"])
+    assert stopped.code == 130 and "Traceback" not in stopped.text
+
+
 def test_after_a_kill_the_next_run_examines_what_was_left(team):
     assert stopped_with_a_suspect(team, signal.SIGKILL).code == -signal.SIGKILL
     for path in (team.corpus / "inputs").iterdir():
