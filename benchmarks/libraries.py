@@ -203,10 +203,11 @@ def main() -> None:
     table, problems = [], []
     for name in args.wrappers or PINNED:
         report = certify(name, python)
-        print(f"{name}: {report.verdict if report else 'no verdict'}", file=sys.stderr)
         if report is None:
             problems.append(f"{name}: the run gave no verdict")
             continue
+        failed = [check.id for check in report.checks if check.failure]
+        print(f"{name}: {report.verdict}", *failed, file=sys.stderr)
         table += rows(name, version_of(WRAPPERS[name].distribution, python), report)
         problems += (f"{name}: {text}" for text in surprises(WRAPPERS[name], report.checks))
     print_table(_HEADER, table)

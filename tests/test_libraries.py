@@ -1,0 +1,57 @@
+"""The wrappers of the libraries that the project's own environment has give their verdicts."""
+
+import importlib
+
+import pytest
+
+from benchmarks.libraries import EXAMPLES, PINNED, ROOT, WRAPPERS, Wrapper, surprises
+from pipecert.harness.certifier import Certifier
+from pipecert.harness.checks import Check, declared_in
+from pipecert.harness.hooks import SUITES
+from pipecert.harness.options import Options
+from pipecert.harness.results import CheckResult, Failure
+
+# Imported once here, and inherited by each forked worker.
+MODULES = {"torch": "torch", "detectron2": "detectron2.data", "lightning": "lightning"}
+
+# tests/correct/ takes detectron2's loader through the slower suites.
+CHEAP_SUITES = ("weights", "sampler", "records", "mapper")
+
+
+@pytest.mark.parametrize("name", [n for n, w in PINNED.items() if w.distribution in MODULES])
+def test_the_verdict_is_the_expected_one(name):
+    wrapper = PINNED[name]
+    importlib.import_module(MODULES[wrapper.distribution])
+    options = Options(
+        str(EXAMPLES / f"{name}.py"), suites=CHEAP_SUITES, profile="quick", shrink_seconds=0
+    )
+    with Certifier(options) as certifier:
+        results = [result for result in map(certifier.run, certifier.checks) if result.applies]
+    assert results
+    assert list(surprises(wrapper, results)) == []
+    assert {result.id for result in results if result.failure} == set(wrapper.faults)
+
+
+def test_a_missed_fault_another_error_a_false_alarm_and_a_skip_are_surprises():
+    def result(outcome, message=None):
+        failure = message and Failure("rule", message, "")
+        return [CheckResult("merge/x", "merge", outcome, "", failure=failure)]
+
+    faulty, sound = Wrapper("a", {"merge/x": "is lost"}), Wrapper("b")
+    assert not list(surprises(faulty, result("failed", "the dog is lost")))
+    assert list(surprises(faulty, result("passed")))
+    assert list(surprises(faulty, result("failed", "raised ImportError")))
+    assert list(surprises(sound, result("failed", "the dog is lost")))
+    assert list(surprises(sound, result("skipped")))
+
+
+def test_the_wrappers_the_checks_the_pins_and_the_page_agree():
+    assert set(WRAPPERS) == {path.stem for path in EXAMPLES.glob("*.py")}
+    checks = {check.id for check in declared_in(SUITES, Check)}
+    page = (ROOT / "docs" / "libraries.md").read_text(encoding="utf-8")
+    pins = dict(line.split("==") for line in (EXAMPLES / "requirements.txt").read_text().split())
+    for name, wrapper in WRAPPERS.items():
+        assert set(wrapper.faults) <= checks
+        assert f"/{name}.py) | {'failed' if wrapper.faults else 'certified'}," in page
+        if name in PINNED and wrapper.distribution not in ("torch", "detectron2"):
+            assert f"| {wrapper.distribution} | {pins[wrapper.distribution]} | [{name}]" in page
