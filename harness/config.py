@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import secrets
@@ -137,12 +138,11 @@ def _located(pipeline: str, folder: Path, root: Path) -> Path | str:
     if pipeline.endswith(".py"):
         return (folder / pipeline).resolve()
     module = pipeline.replace(".", "/")
-    files = [
-        Path(base, name)
-        for base in (folder, root, *sys.path)
-        for name in (f"{module}.py", f"{module}/__init__.py")
-    ]
-    return next((file.resolve() for file in files if os.path.isfile(file)), pipeline)  # noqa: PTH113
+    bases = [folder, root, *map(Path, sys.path)]
+    files = (base / name for base in bases for name in (f"{module}.py", f"{module}/__init__.py"))
+    with contextlib.suppress(OSError, ValueError):  # The import will say what is wrong with it.
+        return next((file.resolve() for file in files if file.is_file()), pipeline)
+    return pipeline
 
 
 def _pytest_flag(key: str) -> str:
