@@ -94,12 +94,17 @@ def labels_images(run: Run, case: BootstrapCase) -> None:
     for image, item in itertools.chain.from_iterable(_batches(run, case)):
         expected = sorted(label(image, position) for position in case.accepted(image))
         if (actual := ground_truth(item.get("instances"))) != expected:
+            cause = (
+                "the score filter misses a field or a prediction, or outputs are paired with the "
+                "wrong images."
+            )
+            if [each[0] for each in actual] == [each[0] for each in expected]:
+                cause += " Boxes are scaled to the `height` and `width` that the model is given."
             raise Violation(
                 f"image {image} has other labels (class, box, box around the mask)",
                 expected=expected,
                 actual=actual,
-                cause="the score filter misses a field or a prediction, or outputs are paired "
-                "with the wrong images.",
+                cause=cause,
             )
         sizes = tuple(item["image"].shape[1:]), tuple(item["instances"].image_size)
         if set(sizes) != {image_size(image)}:

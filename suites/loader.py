@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from pipecert.harness.checks import check
 from pipecert.harness.data import DataSample
-from pipecert.harness.errors import NotApplicable, Violation
+from pipecert.harness.errors import Inconclusive, NotApplicable, Violation
 from pipecert.harness.loading.cases import HOOK, LoaderCase, fitting, uneven_cases
 from pipecert.harness.loading.draws import draw, draw_some
 from pipecert.harness.loading.echoes import by_worker, chance_of_echo, require_own_augmentations
 from pipecert.harness.loading.geometry import found_in, judge_targets
-from pipecert.harness.loading.overlap import draw_alone, require_divided
+from pipecert.harness.loading.overlap import draw_alone, require_divided, require_divided_both_ways
+from pipecert.harness.mapping.mapped import NOT_FOUND
+from pipecert.harness.mapping.pixels import judge_pixels
 from pipecert.harness.mapping.validation import AUGMENTED, require_upright
 from pipecert.harness.probes import Exact, Observation, probe
 from pipecert.harness.run import Run
@@ -98,12 +100,16 @@ def ranks_do_not_repeat(run: Run, case: LoaderCase) -> None:
     hooks=[HOOK],
     when=lambda shape: shape.names(HOOK, "workers"),
     libraries=_NEEDS,
-    pinned=lambda shape: [LoaderCase(24, 2, workers=2)],
+    pinned=lambda shape: [LoaderCase(24, 2, workers=2), LoaderCase(32, 2, 2, workers=2)],
 )
 def workers_do_not_repeat(run: Run, case: LoaderCase) -> None:
-    """Workers do not give the same stream, and do not make an epoch longer or repeat its images."""
+    """Workers do not give the same stream, and do not make an epoch longer or repeat its images.
+    That holds for the workers of different ranks too."""
     cause = "each worker runs through the whole iterable dataset; split it by `get_worker_info()`."
     alone = draw_alone(run, case)
+    if case.world_size > 1:
+        require_divided_both_ways(run, case, alone)
+        return
     (drawn,) = draw_some(run, case, 2 * len(alone.items) + 1 if alone.ended else 32)
     for length in {1, len(drawn.batches[0])}:
         echo, echo_alone = (chance_of_echo(*by_worker(d.indices, length)) for d in (drawn, alone))
@@ -238,6 +244,55 @@ def targets_follow_objects(run: Run, case: LoaderCase) -> None:
 
 
 @check(
+    "a loader's pixels have the declared channel order and range",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    pinned=lambda shape: fitting(shape, LoaderCase(2, 2, is_train=False), LoaderCase(24, 2)),
+)
+def pixels_match_traits(run: Run, case: LoaderCase) -> None:
+    """The mapper suite's rule for colours, on what the loader yields."""
+    (drawn,) = draw(run, case, case.images, keep_outputs=True)
+    mapped = next(found_in(case, drawn, case.images), None)
+    if mapped is None:
+        raise Inconclusive(NOT_FOUND)
+    judge_pixels(run, HOOK, mapped, case.is_train)
+
+
+@check(
+    "a loader reads turned, grey and RGBA files like any other",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    pinned=lambda shape: fitting(
+        shape, LoaderCase(6, 2, is_train=False, unusual=True), LoaderCase(12, 2, unusual=True)
+    ),
+)
+def reads_unusual_files(run: Run, case: LoaderCase) -> None:
+    """A record's size and boxes describe the image as its EXIF orientation turns it."""
+
+    def judge(case: LoaderCase) -> None:
+        (drawn,) = draw(run, case, case.images, keep_outputs=True)
+        outputs = found_in(case, drawn, case.images)
+        if case.is_train:
+            judge_targets(outputs)
+            return
+        for mapped in outputs:
+            require_upright(mapped.view)
+
+    try:
+        judge(case)
+    except Violation as violation:
+        try:
+            judge(replace(case, unusual=False))
+        except Violation:
+            raise Inconclusive("plain RGB images come out wrong too") from None
+        violation.cause = (
+            "the EXIF orientation is not applied to the pixels, or the image is not converted to "
+            "RGB. detectron2's `read_image` does both."
+        )
+        raise
+
+
+@check(
     "validation sees each image exactly once",
     hooks=[HOOK],
     when=lambda shape: shape.names(HOOK, "is_train"),
@@ -248,7 +303,7 @@ def targets_follow_objects(run: Run, case: LoaderCase) -> None:
         shape,
         LoaderCase(7, 4, 2, is_train=False, shapes="mixed"),
         LoaderCase(1, 3, 3, is_train=False),
-        LoaderCase(5, 2, 1, workers=2, is_train=False),
+        LoaderCase(7, 4, 2, workers=2, is_train=False),
     ),
 )
 def validation_sees_each_image_once(run: Run, case: LoaderCase) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import itertools
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -154,7 +153,10 @@ def keypoints_follow_objects(run: Run, case: SceneCase) -> None:
 def obeys_exif_orientation(run: Run, case: SceneCase) -> None:
     """As in detectron2, a record's size and boxes describe the upright image. So the pixels must be
     turned, once, and `height` and `width` must not be."""
-    cause = "the EXIF orientation is applied to the image or to its size, but not to both."
+    cause = (
+        "the EXIF orientation is applied to the image or to its size but not to both, or twice, "
+        "or only for some of its eight values."
+    )
     _require_like_plain(run, case, cause)
 
 
@@ -179,22 +181,7 @@ def pixels_match_traits(run: Run, case: SceneCase) -> None:
     """Colours are compared with `channel_order`, `pixel_max`, `pixel_mean` and `pixel_std`. They
     must match in validation. In training, some output must be a plausible jitter of them."""
     mapped = map_and_find(run, case.scene, case.seed, case.is_train)
-    colours, traits = mapped.view.colours, run.traits
-    if not case.is_train:
-        if pixels.is_exact(colours, traits):
-            return
-        if not pixels.is_unaugmented_variant(colours, traits):
-            raise pixels.pixel_violation([colours], traits)
-        run.warn(f"{HOOK} changes the colours in validation, in a way that no trait describes.")
-        return
-    samples = []
-    for each in itertools.chain([mapped], mapped.others(40)):
-        samples.append(each.view.colours)
-        if pixels.is_plausible(samples[-1], traits):
-            return
-    if len(samples) < 16:
-        raise Inconclusive("too few outputs could be read to tell jitter from a wrong range")
-    raise pixels.pixel_violation(samples, traits)
+    pixels.judge_pixels(run, HOOK, mapped, case.is_train)
 
 
 @check(

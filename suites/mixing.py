@@ -34,7 +34,10 @@ _SHARES = [
     MixCase([[2], [2]], [1, 2], 4),
     MixCase([[1], [4, 1], [3]], [0.1, 0.6, 0.3], 2),
     MixCase([[3], [2], [2], [5]], [0, 1.5, 0, 0.5], 9),
+    MixCase([[4], [2]], [49, 1], 8),
 ]
+# A share this small needs too many items to be told to within a tenth.
+_RARE_SHARE = 0.05
 
 
 @check(
@@ -102,12 +105,17 @@ def follows_ratios(run: Run, case: MixCase) -> None:
     mix may be random or follow a schedule."""
     stretches = _stretches(run, case, _STRETCHES)
     weights = dict(enumerate(case.ratios))
-    if wrong := find_wrong_shares(stretches, weights, alpha=run.alpha, slack=0.02):
+    is_rare = any(0 < ratio < _RARE_SHARE * sum(case.ratios) for ratio in case.ratios)
+    wrong = find_wrong_shares(
+        stretches, weights, alpha=run.alpha, slack=0.02, resolution=0.5 if is_rare else 0.1
+    )
+    if wrong:
         raise Violation(
             f"loader {wrong.key} gave {wrong.observed[wrong.key]:.1%} of {wrong.draws:,} items, "
             f"not {wrong.expected[wrong.key]:.1%}",
             cause="ratios are applied to whole batches of the loaders, or the loaders share one "
-            "pool, or each batch rounds the shares the same way.",
+            "pool, or each batch rounds the shares or seeds its draw the same way, or a small "
+            "share is raised to a minimum.",
         )
 
 

@@ -40,7 +40,7 @@ def quantizes(run: Run, case: ModelCase) -> None:
     pinned=qat_cases.both_models,
 )
 def keeps_function(run: Run, case: ModelCase) -> None:
-    """With rounding switched off, the backbone gives much the same features as before."""
+    """With rounding switched off, the backbone and each head give much the same as before."""
     from pipecert.harness.models import prepared, qat_training
 
     with prepared.prepared(run, case.architecture) as subject:
@@ -184,7 +184,7 @@ def training_goes_on(run: Run, case: ModelCase) -> None:
 )
 def converts(run: Run, case: ModelCase) -> None:
     """The converted model holds integer weights or quantized operations, detects something, and
-    has much the same backbone features as the fake-quantized one."""
+    its backbone and heads give much the same as the fake-quantized ones."""
     from pipecert.harness.models import prepared, qat_conversion
 
     with prepared.prepared(run, case.architecture, keep=False) as subject:

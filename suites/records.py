@@ -54,7 +54,7 @@ def keeps_trainable(run: Run, case: RecordCase) -> None:
         raise Violation(
             f"the image was dropped, though it has an object and {reason}",
             cause="a condition is too strict: one that is on is enough, it is counted over all "
-            "annotations, crowds too, and keypoints of visibility 1 are labelled.",
+            "annotations, crowds too, keypoints of visibility 1 are labelled, and RLE is a mask.",
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ _BAKED = (
     "the export works at the example's size only: a size, or a number of boxes, became a "
     "constant in the trace, or the input is not padded to the backbone's size_divisibility."
 )
+_TRACE_FRAME = re.compile(r".+\(\d+\): \S+")
+_FRAMES_SHOWN = 3
 
 Predictor = Callable[[Any], Any]
 _exports: dict[tuple[object, Kind], Predictor | HookError] = {}
@@ -53,9 +56,21 @@ def call_export(run: Run, model: Any, example_batch: Any, **offered: Any) -> Pre
 
 
 def call_exported(run: Run, exported: Predictor, batch: Sequence[Any]) -> list[Detections]:
-    with run.inside(HOOK), torch.no_grad():
-        results = exported(list(batch))
+    try:
+        with run.inside(HOOK), torch.no_grad():
+            results = exported(list(batch))
+    except HookError as error:
+        error.message = _without_trace_stack(error.message)
+        raise
     return read_results(results, len(batch), "the exported model")
+
+
+def _without_trace_stack(message: str) -> str:
+    """TorchScript puts the whole stack of the tracing, pytest's frames too, before its error."""
+    lines = message.strip().splitlines()
+    frames = [line for line in lines if _TRACE_FRAME.fullmatch(line)]
+    surplus = set(frames[_FRAMES_SHOWN:])
+    return "\n".join(line for line in lines if line not in surplus)
 
 
 @dataclass(frozen=True)
@@ -125,7 +140,8 @@ class Export:
             if differs is None:
                 return way, None, detections
             tried.append((way, differs, detections))
-        return min(tried, key=lambda attempt: attempt[1].unmatched)
+        # Not by `unmatched` alone, which favours whichever way detects least.
+        return min(tried, key=lambda t: (t[1].unmatched > 0, -t[1].matched, t[1].unmatched))
 
     def _agrees(self, images: Sequence[Picture]) -> bool:
         """Whether the export is right on each of these images alone."""
@@ -161,6 +177,8 @@ class Export:
             return "empty slots of the graph's outputs, or an earlier call's, count as detections."
         if differs.part == "size" or self._agrees([self.example]):
             return _BAKED
+        if differs.is_subset:
+            return "the score threshold, NMS or the limit on detections differs from the model's."
         if self.kind == "retinanet":
             return (
                 "the normalisation or the decoding differs from the model's: its anchors, box "

@@ -24,13 +24,15 @@ Part = Literal["size", "detections", "masks", "keypoints"]
 
 @dataclass(frozen=True)
 class Difference:
-    """How predictions differ. `unmatched` counts the detections that have no twin."""
+    """How predictions differ. Of the detections, `unmatched` have no twin and `matched` do."""
 
     part: Part
     message: str
     expected: object = None
     actual: object = None
     unmatched: int = 0
+    matched: int = 0
+    is_subset: bool = False
 
 
 def difference(expected: Sequence[Detections], actual: Sequence[Detections]) -> Difference | None:
@@ -63,6 +65,8 @@ def _compare(expected: Detections, actual: Detections, image: str) -> Difference
             expected.line(missing[0]) if missing else "no further detection",
             actual.line(extra[0]) if extra else "no such detection",
             len(missing) + len(extra),
+            len(twins),
+            is_subset=bool(twins) and not (missing and extra),
         )
     if not twins:
         return None

@@ -19,12 +19,22 @@ from pipecert.harness.pipeline import Shape
 
 HOOK = "make_loader"
 
+_UNUSUAL_FILES = (
+    {"orientation": 6},
+    {"orientation": 3},
+    {"mode": "L"},
+    {"orientation": 8},
+    {"orientation": 2},
+    {"mode": "RGBA"},
+)
+
 
 class LoaderCase(Case):
     """The hook's arguments, and a number of painted images.
 
     Each image has a size of its own, which tells it apart whatever fields a loader drops. They are
-    all `wide`, or `mixed` with tall ones, or `alike` in every pixel and in size.
+    all `wide`, or `mixed` with tall ones, or `alike` in every pixel and in size. `unusual` files
+    have an EXIF orientation, or are grey or RGBA.
     """
 
     images: Positive
@@ -34,11 +44,13 @@ class LoaderCase(Case):
     seed: Natural = 0
     is_train: bool = True
     shapes: Literal["wide", "mixed", "alike"] = "wide"
+    unusual: bool = False
 
     def describe(self) -> str:
         settings = ("batch_size", "world_size", "workers", "seed")
         given = "   ".join(f"{name} {getattr(self, name)}" for name in settings)
-        return f"{self.images} {self.shapes} images   {mode_of(self.is_train)}   {given}"
+        files = ", turned by EXIF, grey or RGBA" * self.unusual
+        return f"{self.images} {self.shapes} images{files}   {mode_of(self.is_train)}   {given}"
 
     def validate(self) -> None:
         if self.is_train and self.batch_size % self.world_size:
@@ -58,7 +70,10 @@ class LoaderCase(Case):
     def scene(self, index: int, zoom: int) -> Scene:
         long, short = zoom * 128 + index, zoom * 96
         is_tall = self.shapes == "mixed" and index % 2
-        return Scene(short, long, 2, 3) if is_tall else Scene(long, short, 3, 2)
+        scene = Scene(short, long, 2, 3) if is_tall else Scene(long, short, 3, 2)
+        if self.unusual:
+            return replace(scene, **_UNUSUAL_FILES[index % len(_UNUSUAL_FILES)])
+        return scene
 
     def records(self, folder: Path, zoom: int) -> list[Record]:
         if self.shapes == "alike":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from pipecert.harness.errors import Violation
 from pipecert.harness.loading.cases import HOOK, LoaderCase
 from pipecert.harness.loading.draws import Draw, draw_some
+from pipecert.harness.loading.echoes import by_worker
 from pipecert.harness.run import Run
 
 
@@ -50,3 +52,17 @@ def require_divided(run: Run, case: LoaderCase, alone: Draw, draws: list[Draw], 
             actual=[each.indices for each in draws],
             cause=cause,
         )
+
+
+def require_divided_both_ways(run: Run, case: LoaderCase, alone: Draw) -> None:
+    """Each of two workers on each rank has a stream of its own. A rank's batch is one image."""
+    cause = "a worker's share or seed does not follow from `rank * num_workers + worker_id`."
+    draws = draw_some(run, case, len(alone.items) + 1 if alone.ended else 20)
+    streams = [
+        (rank, stream) for rank, each in enumerate(draws) for stream in by_worker(each.indices, 1)
+    ]
+    for (rank, one), (other, two) in itertools.combinations(streams, 2):
+        if run.traits.repeats == 1 and rank != other and len(one) >= 8 and one == two:
+            message = f"a worker of rank {rank} and one of rank {other} give the same images"
+            raise Violation(message, actual=one[:12], cause=cause)
+    require_divided(run, case, alone, draws, cause)

@@ -97,6 +97,8 @@ def _diagnose(view: View, due: Array, row: Array, expected: Array, got: Array) -
     fits = (near | (row[:, 2] <= 0)).all(axis=1)
     is_outside = (expected[:2] < 0).any() or (expected[:2] > view.frame).any()
     is_on_border = np.minimum(np.abs(got[:2]), np.abs(got[:2] - view.frame)).min() <= 1
+    if not fits.any() and _is_renamed(view, due, row):
+        return "the points are in place under wrong names; check the table of left and right."
     if got[2] <= 0 or not expected[2]:
         return "the visibility flags do not go with the points, or are overwritten."
     if is_outside and is_on_border:
@@ -104,3 +106,10 @@ def _diagnose(view: View, due: Array, row: Array, expected: Array, got: Array) -
     return (
         OUT_OF_STEP if fits.any() else "the image is changed in a way that the keypoints are not."
     )
+
+
+def _is_renamed(view: View, due: Array, row: Array) -> bool:
+    """Whether each labelled point of `row` lies on some keypoint of one object."""
+    gaps = np.abs(due[:, :, None, :2] - row[row[:, 2] > 0, :2]).max(axis=-1)
+    is_on = (gaps <= view.tolerance / 2) & (due[:, :, None, 2] > 0)
+    return bool(is_on.any(axis=1).all(axis=1).any())

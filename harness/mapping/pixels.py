@@ -8,15 +8,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipecert.harness.errors import Violation
+from pipecert.harness.errors import Inconclusive, Violation
 from pipecert.harness.mapping.layout import Array
+from pipecert.harness.mapping.mapped import Mapped
 from pipecert.harness.mapping.scenes import GROUND_COLOUR, OBJECT_COLOUR
+from pipecert.harness.run import Run
 from pipecert.harness.traits import Traits
 
 _PAINTED = np.array([GROUND_COLOUR, OBJECT_COLOUR], dtype=np.float64)
 _IMAGENET = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 _CLOSE = 8
 _FIELDS = ("channel_order", "pixel_max", "pixel_mean", "pixel_std")
+
+
+def judge_pixels(run: Run, hook: str, mapped: Mapped, is_train: bool) -> None:
+    """Colours match the traits in validation. In training, some output is a jitter of them."""
+    traits = run.traits
+    if not is_train:
+        _judge_validation(run, hook, mapped)
+        return
+    samples = []
+    for each in itertools.chain([mapped], mapped.others(40)):
+        samples.append(each.view.colours)
+        if is_plausible(samples[-1], traits):
+            return
+    if len(samples) < 16:
+        raise Inconclusive("too few outputs could be read to tell jitter from a wrong range")
+    raise pixel_violation(samples, traits)
+
+
+def _judge_validation(run: Run, hook: str, mapped: Mapped) -> None:
+    colours, traits = mapped.view.colours, run.traits
+    if is_exact(colours, traits):
+        return
+    if is_unaugmented_variant(colours, traits):
+        run.warn(f"{hook} changes the colours in validation, in a way that no trait describes.")
+        return
+    violation = pixel_violation([colours], traits)
+    training = [is_exact(other.view.colours, traits) for other in mapped.others(4)]
+    if training and all(training):  # Then no trait fits both.
+        violation.cause = "training has the declared pixels, and validation reads them otherwise."
+        violation.trait = None
+    raise violation
 
 
 def is_exact(colours: Array, traits: Traits) -> bool:

@@ -1,4 +1,4 @@
-"""Compare two forms of a model by their backbones, since untrained heads say the same of all."""
+"""Compare two forms of a model by their backbones."""
 
 from __future__ import annotations
 

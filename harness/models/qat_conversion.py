@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pipecert.harness.checks import brief
 from pipecert.harness.errors import HookError, Inconclusive, Violation
-from pipecert.harness.models import tiny
+from pipecert.harness.models import heads, tiny
 from pipecert.harness.models.features import backbone_output, likeness
 from pipecert.harness.models.prepared import Prepared, batch_of, using_model_of
 from pipecert.harness.run import Run
@@ -41,6 +41,7 @@ def check_conversion(run: Run, subject: Prepared) -> None:
     batch, name = batch_of("painted"), subject.architecture
     with subject.running("inference"), qat.frozen_for_validation(subject.model):
         expected_features = backbone_output(subject.model, batch)
+        calls = heads.head_calls(subject.model, batch)
         expected = sum(map(len, tiny.predict(subject.model, batch)))
     model = converted(run, subject)
     if left := list(qat.fake_quantizers(model)):
@@ -68,11 +69,13 @@ def check_conversion(run: Run, subject: Prepared) -> None:
             f"the prepared {name} has {expected} detections, and the converted one no valid one",
             cause="a scale is zero or not finite, or the heads are lost in conversion.",
         )
-    score = likeness(expected_features, features)
-    if score is not None and score < _SAME_FUNCTION:
+    score, part = likeness(expected_features, features), "backbone"
+    if score is None or score >= _SAME_FUNCTION:
+        score, part = heads.least_alike(run, "convert_qat", calls, model, rounded=True)
+    if score < _SAME_FUNCTION:
         raise Violation(
             f"the converted {name} computes other features than the prepared one "
-            f"(correlation {score:.2f})",
+            f"in its {part} (correlation {score:.2f})",
             cause="the trained weights or the observed ranges are lost before conversion.",
         )
 

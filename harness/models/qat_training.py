@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pipecert.harness.errors import HookError, Inconclusive, NotApplicable, Violation
-from pipecert.harness.models import observers
+from pipecert.harness.models import heads, observers
 from pipecert.harness.models.features import backbone_output, likeness
 from pipecert.harness.models.observers import Unit
 from pipecert.harness.models.prepared import (
@@ -74,7 +74,7 @@ def check_gradients(run: Run, subject: Prepared) -> None:
 
 
 def check_same_function(subject: Prepared) -> None:
-    """Raise unless, with rounding off, the backbone computes what the float model's does."""
+    """Raise unless, with rounding off, the backbone and heads compute what they did in float."""
     if not all(hasattr(m, "fake_quant_enabled") for m in fake_quantizers(subject.model).values()):
         raise NotApplicable("the fake-quantizers have no switch")
     observers.switch(subject.model, "fake_quant_enabled", False)
@@ -91,13 +91,20 @@ def check_same_function(subject: Prepared) -> None:
         if score is None:
             raise NotApplicable("the prepared model has no backbone like the float model's")
         if (best := max(best, score)) >= _SAME_FUNCTION:
-            return
-    raise Violation(
-        f"with rounding off, the prepared {subject.architecture} computes other features than "
-        f"the float one (correlation {best:.2f})",
-        cause="layers are swapped without their weights, or without the `norm` and `activation` "
-        "that detectron2's Conv2d holds.",
-    )
+            break
+    part = "backbone"
+    if best >= _SAME_FUNCTION:
+        calls = heads.head_calls(original, batch)
+        best, part = heads.least_alike(
+            subject.run, "prepare_qat", calls, subject.model, rounded=False
+        )
+    if best < _SAME_FUNCTION:
+        raise Violation(
+            f"with rounding off, the prepared {subject.architecture} computes other features than "
+            f"the float one in its {part} (correlation {best:.2f})",
+            cause="layers are swapped without their weights, or without the `norm` and "
+            "`activation` that detectron2's Conv2d holds.",
+        )
 
 
 def check_training(subject: Prepared, batches: Sequence[tuple[str, list[Item]]]) -> None:

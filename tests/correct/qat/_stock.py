@@ -48,3 +48,16 @@ def run_batches(model, batches):
     with torch.no_grad():
         for batch in batches:
             model(batch)
+
+
+def quantize_head(model, change=lambda layer: None):
+    """Fake-quantize the box regression of a RetinaNet, or an R-CNN's first FC, after `change`."""
+    from torch.ao import quantization
+
+    is_dense = hasattr(model, "head")
+    head, name = (model.head, "bbox_pred") if is_dense else (model.roi_heads.box_head, "fc1")
+    change(getattr(head, name))
+    wrapped = quantization.QuantWrapper(getattr(head, name))
+    wrapped.qconfig = quantization.get_default_qat_qconfig("x86")
+    setattr(head, name, wrapped)
+    return quantization.prepare_qat(model, inplace=True)
