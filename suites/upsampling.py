@@ -147,6 +147,7 @@ def one_pass(run: Run, case: ShardCase) -> None:
     hooks=[_LOADER],
     pinned=fitting(
         ShardCase([[4] * 3, [4] * 3]),
+        ShardCase([[1], [4] * 6]),
         ShardCase([[4] * 2, [4] * 3, [4] * 3], factors="0::1::1", world_size=2),
         ShardCase([[4] * 4, [4] * 4], factors="0.5::0", workers=2),
     ),

@@ -57,6 +57,8 @@ def pinned_annotations(shape: Shape) -> Iterator[FilterCase]:
     yield from pinned_filters(shape)
     yield FilterCase([throng()], ["dog", "cat"])
     yield FilterCase([licensed(0)], ["dog"])
+    # Enough for code that reads or writes in batches to need a second.
+    yield FilterCase([sketch({1: "cat", 2: "dog"}, [[1, 2, 1, 2]] * 150)], ["dog", "cat"])
 
 
 def pinned_sequences(_shape: Shape) -> Iterator[FilterCalls]:
