@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import PurePath
@@ -299,8 +300,9 @@ class WeightsCase(Case):
 
     def validate(self) -> None:
         _validate(self.datasets)
-        if not self.is_well_formed or min(self.threshold, *self.weights) < 0:
-            raise ValueError("its threshold or weights are negative, or no image has weight")
+        numbers = self.threshold, *self.weights
+        if not (self.is_well_formed and all(0 <= number < math.inf for number in numbers)):
+            raise ValueError("its threshold or a weight is out of range, or no image has weight")
 
     def fits(self, shape: Shape) -> bool:
         return not self.dataset_weights or shape.names("repeat_factors", "dataset_weights")

@@ -72,7 +72,7 @@ def on_ranks_apart(
     So, as under torchrun, they hash strings differently and each import the pipeline anew.
     """
     if run.shape.names(hook, "rank") and (run.pipeline.target, hook) not in _NEED_A_GROUP:
-        call: tuple[int, Callable[..., T], Any, Any] = world_size, function, args, kwargs
+        call: tuple[Any, ...] = world_size, function, args, kwargs
         here = [_run_here(run, rank, *call) for rank in range(world_size - 1)]
         return [*here, in_fresh_process(run, hook, _run_here, world_size - 1, *call)]
     with environment_with(NEW_HASHES):
