@@ -14,8 +14,10 @@ from pipecert.harness.results import CheckResult, Failure
 # Imported once here, and inherited by each forked worker.
 MODULES = {"torch": "torch", "detectron2": "detectron2.data", "lightning": "lightning"}
 
-# tests/correct/ takes detectron2's loader through the slower suites.
-CHEAP_SUITES = ("weights", "sampler", "records", "mapper")
+# tests/correct/ takes detectron2's mapper and loader through the slower suites.
+CHEAP_SUITES = ("weights", "sampler", "records")
+# These import the library again, several times. benchmarks/libraries.py runs them.
+NEW_INTERPRETERS = ("sampler/separate-processes", "sampler/validation-across-processes")
 
 
 @pytest.mark.parametrize("name", [n for n, w in PINNED.items() if w.distribution in MODULES])
@@ -26,7 +28,8 @@ def test_the_verdict_is_the_expected_one(name):
         str(EXAMPLES / f"{name}.py"), suites=CHEAP_SUITES, profile="quick", shrink_seconds=0
     )
     with Certifier(options) as certifier:
-        results = [result for result in map(certifier.run, certifier.checks) if result.applies]
+        checks = [check for check in certifier.checks if check.id not in NEW_INTERPRETERS]
+        results = [result for result in map(certifier.run, checks) if result.applies]
     assert results
     assert list(surprises(wrapper, results)) == []
     assert {result.id for result in results if result.failure} == set(wrapper.faults)
