@@ -32,7 +32,7 @@ def test_correct_pipeline_is_certified(path):
         results = [certifier.run(check) for check in certifier.checks]
         behaviour = observe(certifier)
     assert [record.error for record in behaviour.values() if record.error] == []
-    assert any(record.observed for record in behaviour.values())
+    assert all(record.observed for record in behaviour.values())
     results = [result for result in results if result.applies]
     assert results
     for result in results:
