@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pipecert.harness.checks import check
 from pipecert.harness.data import DataSample
-from pipecert.harness.errors import Inconclusive, NotApplicable, Violation
+from pipecert.harness.errors import DIFFERS_BY_PROCESS, Inconclusive, NotApplicable, Violation
 from pipecert.harness.loading.cases import HOOK, LoaderCase, fitting, uneven_cases
 from pipecert.harness.loading.draws import draw, draw_some
 from pipecert.harness.loading.echoes import by_worker, chance_of_echo, require_own_augmentations
@@ -93,6 +93,31 @@ def ranks_do_not_repeat(run: Run, case: LoaderCase) -> None:
             trait = f"repeats={case.world_size}" if alone.indices[0] == alone.indices[1] else None
             raise Violation(message, actual=one.indices, cause=cause, trait=trait)
     require_divided(run, case, alone, draws, cause)
+
+
+@check(
+    "ranks that are separate processes load as they do in one",
+    hooks=[HOOK],
+    libraries=_NEEDS,
+    pinned=lambda shape: [LoaderCase(24, 2, 2)],
+)
+def separate_processes(run: Run, case: LoaderCase) -> None:
+    """A rank runs in a new interpreter, as under torchrun, where strings hash differently."""
+
+    def orders(*, apart: bool = False) -> list[list[int]]:
+        return [each.indices for each in draw(run, case, case.images // 2, apart=apart)]
+
+    if (together := orders()) != orders():
+        raise NotApplicable("the loader is not reproducible even within one process")
+    apart = orders(apart=True)
+    is_whole = [len(set(itertools.chain(*each))) == case.images for each in (together, apart)]
+    if (run.shape.names(HOOK, "seed") and together != apart) or is_whole == [True, False]:
+        raise Violation(
+            "the ranks loaded other images once they no longer shared an interpreter",
+            expected=together,
+            actual=apart,
+            cause=DIFFERS_BY_PROCESS,
+        )
 
 
 @check(

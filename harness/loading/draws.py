@@ -15,7 +15,7 @@ from pipecert.harness.errors import HookError, Inconclusive, Violation
 from pipecert.harness.loading.cases import HOOK, LoaderCase
 from pipecert.harness.mapping.outputs import first_change, image_of, require_sound_targets
 from pipecert.harness.painting import Record
-from pipecert.harness.ranks import on_every_rank, seed_as_trainer
+from pipecert.harness.ranks import on_every_rank, on_ranks_apart, seed_as_trainer
 from pipecert.harness.run import Run
 
 _FORM = "a loader yields lists of model inputs; a DataLoader needs `collate_fn=list`."
@@ -78,17 +78,20 @@ def draw(
     epochs: int = 1,
     global_seed: int | None = None,
     keep_outputs: bool = False,
+    apart: bool = False,
 ) -> list[Draw]:
     """On each rank, take batches until there are `most` model inputs or `epochs` have ended.
 
-    The global generators are seeded as a trainer would, by default from the case's seed.
+    The global generators are seeded as a trainer would, by default from the case's seed. Ranks
+    that are `apart` share no interpreter.
     """
 
     def at(zoom: int) -> list[Draw]:
         seed = case.seed if global_seed is None else global_seed
         order = _Order(case, zoom, most, epochs, seed, keep_outputs)
         records = case.records(run.scratch, zoom)
-        return on_every_rank(run, HOOK, case.world_size, _draw_on_rank, records, order)
+        on_ranks = on_ranks_apart if apart else on_every_rank
+        return on_ranks(run, HOOK, case.world_size, _draw_on_rank, records, order)
 
     if run.pipeline.target not in _NEED_ROOM:
         try:
