@@ -46,9 +46,13 @@ _check_of_order = functools.partial(
     pinned=cases.edge_cases,
 )
 def true_length(run: Run, case: SamplerCase) -> None:
-    """In every epoch, down to one index per rank. A sampler without `__len__` never ends."""
-    for rank, seen in enumerate(read(run, case, range(2))):
-        for epoch, (indices, lengths) in enumerate(zip(seen.passes, seen.lengths, strict=True)):
+    """In every epoch, down to one index per rank. A sampler without `__len__` never ends.
+
+    A second pass over one epoch is whole too, or empty.
+    """
+    for rank, seen in enumerate(read(run, case, (0, 1, 1))):
+        for epoch in range(2):
+            indices, lengths = seen.passes[epoch], seen.lengths[epoch]
             if not seen.is_endless and len(indices) not in lengths:
                 raise Violation(
                     f"rank {rank} has len {lengths[0]}, but drew {len(indices)} in epoch {epoch}",
@@ -61,6 +65,12 @@ def true_length(run: Run, case: SamplerCase) -> None:
                     f"rank {rank} drew nothing in epoch {epoch}",
                     cause="the length is rounded down to a multiple larger than the dataset.",
                 )
+        if not seen.is_endless and (again := len(seen.passes[2])) not in (0, *seen.lengths[2]):
+            raise Violation(
+                f"rank {rank} has len {seen.lengths[2][0]}, but drew {again} in a second pass over "
+                "epoch 1",
+                cause="a position is left over from the first pass.",
+            )
 
 
 @check(

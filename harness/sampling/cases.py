@@ -196,6 +196,7 @@ def zero_weight_cases(shape: Shape) -> st.SearchStrategy[SamplerCase]:
     return st.builds(weighted, lists, _world_sizes(shape), _SEEDS)
 
 
+_ONE_IN_EIGHT = [*[0] * 7, 3] * (_SEVERAL_BLOCKS // 16)
 ZERO_WEIGHT_CASES = (
     weighted([0, 1]),
     weighted([1, 0]),
@@ -206,7 +207,7 @@ ZERO_WEIGHT_CASES = (
     # So many zeros that a small floor under the weights shows.
     weighted([*[0] * 400, 4, *[0] * 400]),
     # Here a draw that is off by one, by a block, or by a long run of zeros lands on a zero.
-    weighted([*[0] * 7, 3] * (_SEVERAL_BLOCKS // 8 - 100) + [0] * 799 + [3], 2),
+    weighted([*_ONE_IN_EIGHT, *[0] * 799, *_ONE_IN_EIGHT], 2),
 )
 
 
