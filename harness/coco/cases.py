@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import PurePath
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -164,10 +164,13 @@ def _smaller_entries(entry: list[Any] | None) -> Iterator[list[Any] | None]:
         yield from shorter(entry)
 
 
-class MergeCalls(Case):
-    """Merges, one after another. With `judge_last`, the last is known to be right when alone."""
+CallT = TypeVar("CallT", MergeCase, "WeightsCase")
 
-    calls: list[MergeCase]
+
+class _Calls(Case, Generic[CallT]):
+    """Calls, one after another. With `judge_last`, the last is known to be right when alone."""
+
+    calls: list[CallT]
     judge_last: bool = False
 
     def describe(self) -> str:
@@ -183,8 +186,13 @@ class MergeCalls(Case):
         return excuses_for([coco for call in self.calls for coco in call.datasets])
 
     def smaller(self) -> Iterator[Self]:
-        for calls in chain(shorter(self.calls, 1), each_varied(self.calls, MergeCase.smaller)):
+        varied = each_varied(self.calls, lambda call: call.smaller())
+        for calls in chain(shorter(self.calls, 1), varied):
             yield replace(self, calls=calls)
+
+
+class MergeCalls(_Calls[MergeCase]):
+    """Merges, one after another."""
 
 
 def _numbered(calls: list[str]) -> str:
@@ -334,24 +342,5 @@ def _objects_per_image(coco: Coco) -> list[list[str]]:
     return list(objects.values())
 
 
-class WeightsCalls(Case):
-    """Calls for repeat factors, one after another. `judge_last` is as in `MergeCalls`."""
-
-    calls: list[WeightsCase]
-    judge_last: bool = False
-
-    def describe(self) -> str:
-        return _numbered([call.describe() for call in self.calls])
-
-    def validate(self) -> None:
-        _validate_each(self.calls)
-
-    def fits(self, shape: Shape) -> bool:
-        return all(call.fits(shape) for call in self.calls)
-
-    def excuses(self) -> list[str]:
-        return excuses_for([coco for call in self.calls for coco in call.datasets])
-
-    def smaller(self) -> Iterator[Self]:
-        for calls in chain(shorter(self.calls, 1), each_varied(self.calls, WeightsCase.smaller)):
-            yield replace(self, calls=calls)
+class WeightsCalls(_Calls[WeightsCase]):
+    """Calls for repeat factors, one after another."""
