@@ -85,6 +85,7 @@ def pinned_merges(_shape: Shape) -> Iterator[MergeCase]:
     yield MergeCase(
         [sketch({3: "car"}, []), sketch({1: "cat"}, [[]], 1), sketch({1: "cat"}, None, 2)]
     )
+    yield MergeCase([sketch({1: "cat"}, [[]]), sketch({1: "dog"}, None, 1)])
     yield MergeCase([showcase(0), showcase(1), showcase(2)])
     # Offsets by a count, or by a round number, collide with these ids.
     for step in (1, 2, 10**3, 10**4, 10**5, 10**6, 10**7, 10**9, 2**32, 2**53):

@@ -53,6 +53,8 @@ def pinned_unweighted(_shape: Shape) -> Iterator[WeightsCase]:
     yield WeightsCase([sketch({1: "cat", 2: "dog"}, [[1], [2], [1]], 0, ["plain", "crowd"])], 1.0)
     yield WeightsCase([sketch({1: "cat"}, [[], []])], 0.5)
     yield WeightsCase([sketch({1: "cat"}, []), *cats_and_dogs()[1:]], 0.5)
+    ascending = sketch({1: "cat", 2: "dog"}, [[1], [1], [2]])
+    yield WeightsCase([{**ascending, "images": ascending["images"][::-1]}], 1.0)
     for threshold in (0.0, 0.1, 0.3, 1.0):
         yield WeightsCase([showcase(0), showcase(1)], threshold)
     # A class this rare shows a cap on the factor, and a default threshold used in place of ours.
