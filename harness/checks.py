@@ -83,6 +83,7 @@ class Check:
     from_data: Callable[[Shape, Sequence[DataSample]], Iterable[Any]] | None
     profile: ProfileName
     statistical: bool
+    shrinks: bool
 
     @property
     def suite(self) -> str:
@@ -115,6 +116,7 @@ def check(
     from_data: Callable[[Shape, Sequence[DataSample]], Iterable[CaseT]] | None = None,
     profile: ProfileName = "quick",
     statistical: bool = False,
+    shrinks: bool = True,
 ) -> Callable[[Callable[[Run, CaseT], None]], Check]:
     """Declare a check `function(run, case)`, which raises `Violation` if `rule` is broken.
 
@@ -122,6 +124,7 @@ def check(
     and is skipped if one of `libraries` is missing. It is tried on `examples` draws from `cases`
     (in the default profile), on every `pinned` case, and on what `from_data` makes of the team's
     files. A `statistical` check gets a share of the run's false-alarm bound as `run.alpha`.
+    Where a small input could pass by chance, and so its replay too, `shrinks` is False.
     """
 
     def declare(function: Callable[[Run, CaseT], None]) -> Check:
@@ -138,6 +141,7 @@ def check(
             from_data,
             profile,
             statistical,
+            shrinks,
         )
 
     return declare

@@ -111,7 +111,7 @@ class Trial:
 
     def try_each(self, cases: Sequence[Case]) -> None:
         for case in cases:
-            if not self.is_over and self.fails(case):
+            if not self.is_over and self.fails(case) and self.check.shrinks:
                 self.shrink(case)
 
     def shrink(self, case: Case) -> None:

@@ -197,7 +197,9 @@ def _check_own_order(run: Run, call: FilterCall, result: Coco, number: int) -> N
         )
 
 
-@check("every process gives the same labels", hooks=_HOOKS, pinned=inputs.pinned_large)
+@check(
+    "every process gives the same labels", hooks=_HOOKS, pinned=inputs.pinned_large, shrinks=False
+)
 def same_on_every_rank(run: Run, case: FilterCase) -> None:
     """The call is made again in a new interpreter, where a set of names has another order."""
     arguments = case.sources[0], case.keep

@@ -173,7 +173,9 @@ def independent_calls(run: Run, case: MergeCalls) -> None:
             raise Violation(message, cause="calls share one list or dict.")
 
 
-@check("every process gives the same labels", hooks=_HOOKS, pinned=inputs.pinned_large)
+@check(
+    "every process gives the same labels", hooks=_HOOKS, pinned=inputs.pinned_large, shrinks=False
+)
 def same_on_every_rank(run: Run, case: MergeCase) -> None:
     """The call is made again in a new interpreter, where a set of names has another order."""
     check_same_labels(merged(run, case), in_fresh_process(run, inputs.HOOK, merged, case))

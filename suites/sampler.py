@@ -385,6 +385,7 @@ def validation_is_exact(run: Run, case: cases.EvalCase) -> None:
     "ranks that are separate processes still divide validation",
     hooks=[EVAL],
     pinned=lambda shape: [cases.EvalCase(64, 2)],
+    shrinks=False,
 )
 def validation_across_processes(run: Run, case: cases.EvalCase) -> None:
     """A rank runs in a new interpreter, as under torchrun, where strings hash differently."""

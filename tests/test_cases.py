@@ -10,6 +10,7 @@ from pipecert.harness.errors import UsageError
 from pipecert.harness.hooks import SUITES
 from pipecert.harness.pipeline import load_pipeline
 from pipecert.harness.saved_cases import FORMAT, VERSION, read_case
+from tests.pipelines import TESTS, certifier_for
 
 
 def saved(folder, check_id, case):
@@ -27,6 +28,14 @@ def test_every_pinned_case_survives_a_file(suite, tmp_path):
     for check, case in cases:
         written = msgspec.json.decode(msgspec.json.encode(case))
         assert read_case(saved(tmp_path, check.id, written))[0].case == written
+
+
+def test_a_fault_of_hashing_is_not_shrunk_until_it_can_pass_by_chance():
+    path = TESTS / "faults" / "merge" / "order_of_a_set.py"
+    with certifier_for(path, shrink_seconds=30) as certifier:
+        check = next(check for check in certifier.checks if check.id == "merge/same-on-every-rank")
+        case = certifier.run(check).failure.case
+    assert len(case["datasets"][0]["categories"]) > 10
 
 
 @pytest.mark.parametrize(
