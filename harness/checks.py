@@ -13,6 +13,7 @@ import msgspec
 
 from pipecert.harness.pipeline import Shape
 from pipecert.harness.profiles import ProfileName
+from pipecert.harness.traits import Traits
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -56,6 +57,9 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     def excuses(self) -> list[str]:
         """The traits that each allow a hook to raise on this input."""
         return []
+
+    def may_be_refused(self, traits: Traits) -> bool:
+        return any(getattr(traits, name) for name in self.excuses())
 
 
 def brief(value: object, most: int = 200) -> str:

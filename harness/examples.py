@@ -96,8 +96,7 @@ class Trial:
 
     def _may_raise(self, case: Case, error: HookError) -> bool:
         traits = self.host.pipeline.shape.traits
-        is_excused = error.is_rejection and any(getattr(traits, name) for name in case.excuses())
-        return is_excused or self._past_exceptions
+        return self._past_exceptions or (error.is_rejection and case.may_be_refused(traits))
 
     def _record(self, error: Exception, case: Case, encoded: bytes) -> None:
         if self.failure is None:

@@ -106,7 +106,7 @@ def screen(host: Host, case: Configuration, watch: Watch | None = None) -> Outco
         for finding in _findings(run, case):
             found.append(finding)
     except HookError as error:
-        if error.is_rejection and any(getattr(run.traits, name) for name in case.excuses()):
+        if error.is_rejection and case.may_be_refused(run.traits):
             return Outcome((), is_excused=True)
         found.append(("exception", _origin(error.error)))
     except Violation as violation:

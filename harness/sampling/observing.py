@@ -34,8 +34,9 @@ def training(run: Run) -> Iterator[tuple[str, Observation]]:
 
 def validation(run: Run) -> Iterator[tuple[str, Observation]]:
     for size, ranks in ((10, 3), (2, 4)):
-        if size < ranks and run.traits.refuses_empty_ranks:
+        case = cases.EvalCase(size, ranks)
+        if case.may_be_refused(run.traits):
             continue
-        streams = read_validation(run, cases.EvalCase(size, ranks))
+        streams = read_validation(run, case)
         seen = sorted(index for stream in streams for index in stream.tolist())
         yield f"indices evaluated, of {size} on {ranks} ranks", Exact(seen)
