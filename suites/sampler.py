@@ -285,7 +285,7 @@ def separate_processes(run: Run, case: SamplerCase) -> None:
     together = first_passes(run, case)
     if together != first_passes(run, case):
         raise NotApplicable("the sampler is not reproducible even within one process")
-    apart = reading.first_passes_apart(run, case)
+    apart = [rank.passes[0] for rank in read(run, case, apart=True)]
     is_seeded = run.shape.names(TRAIN, "seed") or run.traits.sampler_seeding != "seed"
     is_whole = [comparing.count_each(each, case.size).all() for each in (together, apart)]
     if (is_seeded and together != apart) or is_whole == [True, False]:

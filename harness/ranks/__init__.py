@@ -42,7 +42,7 @@ def on_every_rank(
     Any other is run in gloo processes, where a rank that hangs or dies raises a `Violation`.
     """
     identity = run.pipeline.target, hook
-    while run.shape.names(hook, "rank") and identity not in _NEED_A_GROUP:
+    while _runs_without_a_group(run, hook):
         was_watched = group_use.watch()
         try:
             results = [
@@ -71,7 +71,7 @@ def on_ranks_apart(
 
     So, as under torchrun, they hash strings differently and each import the pipeline anew.
     """
-    if run.shape.names(hook, "rank") and (run.pipeline.target, hook) not in _NEED_A_GROUP:
+    if _runs_without_a_group(run, hook):
         call: tuple[Any, ...] = world_size, function, args, kwargs
         here = [_run_here(run, rank, *call) for rank in range(world_size - 1)]
         return [*here, in_fresh_process(run, hook, _run_here, world_size - 1, *call)]
@@ -84,6 +84,10 @@ def on_ranks_apart(
         raise NotApplicable(f"{hook} does not run in a new interpreter") from None
     finally:
         group.close()
+
+
+def _runs_without_a_group(run: Run, hook: str) -> bool:
+    return run.shape.names(hook, "rank") and (run.pipeline.target, hook) not in _NEED_A_GROUP
 
 
 def _can_be_trusted(identity: tuple[str, str], was_watched: bool) -> bool:

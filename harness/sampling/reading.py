@@ -29,18 +29,11 @@ def read(
     *,
     if_endless: int = DRAWS_PER_RANK,
     global_seed: int | None = None,
+    apart: bool = False,
 ) -> list[Reading]:
     """Build one sampler per rank and go through `epochs` with it."""
-    return on_every_rank(
-        run, TRAIN, case.world_size, _read_rank, case, epochs, if_endless, global_seed
-    )
-
-
-def first_passes_apart(run: Run, case: SamplerCase) -> list[list[int]]:
-    """As `first_passes`, from ranks that do not share an interpreter."""
-    arguments = case, [0], DRAWS_PER_RANK, None
-    readings = on_ranks_apart(run, TRAIN, case.world_size, _read_rank, *arguments)
-    return [reading.passes[0] for reading in readings]
+    on_ranks = on_ranks_apart if apart else on_every_rank
+    return on_ranks(run, TRAIN, case.world_size, _read_rank, case, epochs, if_endless, global_seed)
 
 
 def _read_rank(
