@@ -1,25 +1,17 @@
 """The loaded position is skipped again in later epochs."""
 
-from tests.faults.sampler._parts import Epochs, deal, shuffled
+from tests.faults.sampler._parts import Resumable, deal, shuffled
 
 CAUGHT_BY = "sampler/resumes-from-state"
 SAYS = "the next epoch differs"
 
 
-class Sampler(Epochs):
-    skip = taken = 0
-
+class Sampler(Resumable):
     def __iter__(self):
         self.taken = self.skip
         for index in self.draw(self.epoch)[self.skip :]:
             self.taken += 1
             yield index
-
-    def state_dict(self):
-        return {"epoch": self.epoch, "taken": self.taken}
-
-    def load_state_dict(self, state):
-        self.epoch, self.skip = state["epoch"], state["taken"]
 
 
 def make_sampler(size, rank, world_size, seed):
