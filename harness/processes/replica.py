@@ -6,7 +6,7 @@ import importlib
 import os
 import random
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -61,6 +61,7 @@ class Replica(Child[Run]):
         prepare: Callable[[], None] | None = None,
     ) -> None:
         self.who, self._is_tried_fresh = who, fresh
+        self.imported: list[str] = []  # The installed modules that its last call imported.
         pipeline = run.pipeline.target if fresh or sys.platform != "linux" else run.pipeline
         setup = partial(_load, pipeline, variables or {}, prepare)
         super().__init__(setup, run.heartbeat.seconds, fresh=fresh)
@@ -85,11 +86,14 @@ class Replica(Child[Run]):
             raise
         run.warnings += answer.warnings
         run.unchecked_parts += answer.unchecked
-        # What a hook imports lazily is imported once here, and not again in every later fork.
-        for name in () if self._is_tried_fresh else answer.imported:
-            with suppress(Exception):
-                importlib.import_module(name)
+        self.imported = answer.imported
         return answer.value
+
+
+def import_all(names: Iterable[str]) -> None:
+    for name in names:
+        with suppress(Exception):
+            importlib.import_module(name)
 
 
 def _load(

@@ -13,9 +13,9 @@ from pipecert.harness.checks import global_rng
 from pipecert.harness.checks.run import Run
 from pipecert.harness.checks.violations import HookError
 from pipecert.harness.processes.child import set_environment
+from pipecert.harness.processes.fresh import called_afresh
 from pipecert.harness.processes.ranks import group_use
 from pipecert.harness.processes.ranks.group import GlooGroup, group_of, torchrun_variables
-from pipecert.harness.processes.replica import Replica
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -75,9 +75,7 @@ def on_ranks_apart(
         with closing(GlooGroup(run, world_size, fresh=True)) as group:
             return group.call(run, as_rank)
     results = [as_rank(rank, run) for rank in range(last)]
-    with Replica(run, f"rank {last} of {world_size}", fresh=True) as replica:
-        replica.ask(run, partial(as_rank, last), shares_files=False)
-        return [*results, replica.result(run)]
+    return [*results, called_afresh(run, f"rank {last} of {world_size}", partial(as_rank, last))]
 
 
 def _runs_without_a_group(run: Run, hook: str) -> bool:

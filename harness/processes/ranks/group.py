@@ -20,7 +20,7 @@ from pipecert.harness.checks.run import Run
 from pipecert.harness.checks.violations import Violation
 from pipecert.harness.contract import libraries
 from pipecert.harness.processes.child import POLL_SECONDS, ChildLost
-from pipecert.harness.processes.replica import Replica
+from pipecert.harness.processes.replica import Replica, import_all
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ def torchrun_variables(rank: int, world_size: int) -> dict[str, str]:
 
 class GlooGroup:
     def __init__(self, run: Run, world_size: int, *, fresh: bool = False) -> None:
-        self.is_closed = False
+        self.is_closed, self._is_forked = False, not fresh
         # Without torch the ranks are still processes, which learn their place from `RANK`.
         store = None
         if libraries.absence("torch") is None:
@@ -100,6 +100,8 @@ class GlooGroup:
                 self.close()
         if errors:
             raise errors[min(errors)]
+        if self._is_forked:  # What a hook imports lazily, later forks need not import again.
+            import_all(name for replica in self._ranks for name in replica.imported)
         return [results[rank] for rank in sorted(results)]
 
     def close(self) -> None:
