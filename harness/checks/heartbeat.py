@@ -10,6 +10,9 @@ from pathlib import Path
 # Our own work between hook calls, such as training a tiny model, may take this long.
 _OWN_WORK_SECONDS = 600.0
 
+# An activity, its limit, and the seconds that it has left.
+Paused = tuple[bytes, float, float]
+
 
 class _Beat(ctypes.Structure):
     _fields_ = [
@@ -24,7 +27,7 @@ class Heartbeat:
 
     def __init__(self, seconds: float, path: Path | None = None) -> None:
         self.seconds = seconds
-        self._beat = _Beat()
+        self._beat, self._own_work = _Beat(), self._unnamed(_OWN_WORK_SECONDS)
         if path is not None:
             with path.open("a+b") as file:
                 file.truncate(ctypes.sizeof(_Beat))
@@ -45,21 +48,21 @@ class Heartbeat:
     def is_overdue(self) -> bool:
         return bool(time.monotonic() > self._beat.deadline)
 
-    def enter(self, activity: str, slowness: float = 1) -> tuple[str, float, float]:
+    def enter(self, activity: str, slowness: float = 1) -> Paused:
         """Start the clock for `activity`, and return what `leave` needs to undo that."""
-        outer = self.activity, self.limit, self._beat.deadline - time.monotonic()
-        self._set(activity, self.seconds * slowness, self.seconds * slowness)
+        beat, limit = self._beat, self.seconds * slowness
+        name = beat.activity
+        outer = (name, beat.limit, beat.deadline - time.monotonic()) if name else self._own_work
+        self.leave((activity.encode(), limit, limit))
         return outer
 
-    def leave(self, outer: tuple[str, float, float]) -> None:
-        if outer[0]:
-            self._set(*outer)
-        else:
-            self.own_work()
+    def leave(self, outer: Paused) -> None:
+        beat = self._beat
+        beat.deadline = time.monotonic() + outer[2]
+        beat.limit, beat.activity = outer[1], outer[0]
 
     def own_work(self, seconds: float = _OWN_WORK_SECONDS) -> None:
-        self._set("", max(seconds, self.seconds), max(seconds, self.seconds))
+        self.leave(self._unnamed(seconds))
 
-    def _set(self, activity: str, limit: float, seconds_left: float) -> None:
-        self._beat.deadline = time.monotonic() + seconds_left
-        self._beat.limit, self._beat.activity = limit, activity.encode()
+    def _unnamed(self, seconds: float) -> Paused:
+        return b"", max(seconds, self.seconds), max(seconds, self.seconds)

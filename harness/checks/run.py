@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -101,6 +101,11 @@ class Run:
         """Have the verdict name what no rule looks at, such as "map_record's field 'sem_seg'"."""
         self.unchecked_parts.append(part)
 
-    def close(self) -> None:
+    def close(self, into: Path | None = None) -> None:
+        """Delete this example's folders, or move them `into` one that another process empties."""
         for folder in self._folders:
+            with suppress(OSError):
+                if into is not None:
+                    folder.rename(into / folder.name)
+                    continue
             shutil.rmtree(folder, ignore_errors=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +37,10 @@ class Certifier(Worker):
             self.shape = self._load()
             scope = options.suites
             self.suites = [suite for suite in self.shape.suites if scope is None or suite in scope]
+            self.send(_import_suites, self.suites)  # While this process imports them too.
             declared = declared_in(self.suites, Check)
+            with suppress(WorkerLost):  # The first check starts another.
+                self.receive()
             in_profile = [c for c in declared if profiles.includes(options.profile, c.profile)]
             self.checks = [check for check in in_profile if check.applies(self.shape)]
             self.switched_off = switched_off(in_profile, self.shape)
@@ -105,6 +109,10 @@ def _result_of(
             failure.case = msgspec.json.decode(lost.case)
             failure.input = msgspec.convert(failure.case, check.case_type).describe()
         return CheckResult(check.id, check.suite, "failed", check.rule, 1, failure=failure)
+
+
+def _import_suites(_host: Host, suites: list[str]) -> None:
+    declared_in(suites, Check)
 
 
 def _shape_of(host: Host) -> Shape:

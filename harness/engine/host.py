@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import tempfile
@@ -18,10 +19,12 @@ from pipecert.harness.engine.options import Options
 
 _CASE_FILE = "case.json"
 OUTPUT_FILE = "output.txt"
+TRASH = "trash"
 _MOST_OUTPUT = 2000
 
 # Importing a training stack can take far longer than any one call into it.
 _IMPORT_SLOWNESS = 4
+_MANY_MODULES = 50
 
 
 class Host:
@@ -33,6 +36,8 @@ class Host:
         self.heartbeat = heartbeat
         self.scratch = scratch
         self._case_file = (scratch / _CASE_FILE).open("wb", buffering=0)
+        self._settled_modules = 0
+        (scratch / TRASH).mkdir()
         _isolate(scratch)
 
     @cached_property
@@ -52,6 +57,13 @@ class Host:
     def new_run(self, alpha: float | None = None) -> Run:
         profile = self.options.profile
         return Run(self.pipeline, self.heartbeat, self.scratch, profile=profile, alpha=alpha)
+
+    def settle_imports(self) -> None:
+        """Exempt what large imports made from garbage collection, which would walk it all."""
+        if len(sys.modules) > self._settled_modules + _MANY_MODULES:
+            self._settled_modules = len(sys.modules)
+            gc.collect()
+            gc.freeze()
 
     def begin_example(self, encoded_case: bytes = b"") -> None:
         """Leave the case where the supervisor finds it if this process hangs or dies."""

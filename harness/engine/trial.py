@@ -41,7 +41,7 @@ from pipecert.harness.contract.errors import (
     words_of,
 )
 from pipecert.harness.contract.tracebacks import format_frames
-from pipecert.harness.engine.host import Host
+from pipecert.harness.engine.host import TRASH, Host
 
 # A check that could judge less than this share of its examples has not really run.
 _LEAST_CONCLUSIVE = 0.25
@@ -119,7 +119,7 @@ class Trial:
         finally:
             self.unchecked.update(dict.fromkeys(run.unchecked_parts))
             self.loaders = run.loaders
-            run.close()
+            run.close(into=self.host.scratch / TRASH)
         return False
 
     def _may_raise(self, case: Case, error: HookError) -> bool:
@@ -223,6 +223,7 @@ def explicit_settings(examples: int) -> hypothesis.settings:
 def run_check(host: Host, check_id: str, saved: Sequence[Any] = ()) -> CheckResult:
     """Run a check in full. `saved` holds the cases of earlier failures, which go first."""
     host.begin_example()
+    host.settle_imports()
     check, shape = host.check(check_id), host.pipeline.shape
     earlier = [msgspec.convert(case, check.case_type) for case in saved]
     earlier = [case for case in earlier if case.fits(shape)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from pipecert.harness.checks.results import Failure
 from pipecert.harness.coco.team_data import DataSample
-from pipecert.harness.engine.host import OUTPUT_FILE, Host, read_case, read_output
+from pipecert.harness.engine.host import OUTPUT_FILE, TRASH, Host, read_case, read_output
 from pipecert.harness.engine.options import Options
 from pipecert.harness.processes.child import Child, ChildLost
 
@@ -42,8 +43,13 @@ class Worker(Child[Host]):
 
     @property
     def is_ready(self) -> bool:
-        """Each look also drops all but the end of a long output, as from a loop that prints."""
+        """Each look also drops all but the end of a long output, as from a loop that prints.
+
+        And it deletes the folders of past examples, which on some disks takes longer than they do.
+        """
         with suppress(OSError):
+            for folder in (self.folder / TRASH).iterdir():
+                shutil.rmtree(folder, ignore_errors=True)
             if (path := self.folder / OUTPUT_FILE).stat().st_size > _MOST_OUTPUT_BYTES:
                 path.write_text(read_output(self.folder) + "\n", encoding="utf-8")
         return super().is_ready

@@ -74,6 +74,38 @@ def write_filtered_json(source, keep):
     assert says in failure_text(result)
 
 
+def test_every_call_in_a_new_interpreter_is_its_first_and_all_share_one_import(team):
+    log = team.root / "log"
+    wrapped = f"""
+import sys
+_filter, _calls = write_filtered_json, []
+
+def _note(text):
+    if "pytest" not in sys.modules:
+        with open({str(log)!r}, "a") as file:
+            print(text, file=file)
+
+_note("import")
+
+def write_filtered_json(source, keep):
+    _note(f"call-after-{{len(_calls)}}")
+    _calls.append(source)
+    return _filter(source, keep)
+"""
+    with Certifier(Options(str(team.write("noting.py", team.FILTER + wrapped)))) as certifier:
+        [check] = [each for each in certifier.checks if each.id == "filter/same-on-every-rank"]
+        assert [certifier.run(check).outcome for _ in range(2)] == ["passed"] * 2
+    noted = log.read_text().split()
+    assert (noted.count("import"), noted.count("call-after-0")) == (1, 2)
+
+
+def test_the_folders_of_past_examples_are_deleted_while_the_worker_lives(team):
+    with Certifier(Options(str(team.write("filtering.py", team.FILTER)))) as certifier:
+        assert certifier.run(certifier.checks[0]).examples > 20
+        certifier.call(bool)
+        assert not list(certifier.folder.glob("*/**/tmp*.json"))
+
+
 @pytest.mark.parametrize(("code", "refuses"), [(2, True), ("bad", True), (0, False), (None, False)])
 def test_an_exit_with_an_error_is_a_refusal_and_nothing_more(code, refuses):
     error = HookError("check_upsampling", SystemExit(code))
