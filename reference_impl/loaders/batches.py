@@ -18,6 +18,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from pipecert.reference_impl.config.settings import setting
 from pipecert.reference_impl.config.values import ConfigError
+from pipecert.reference_impl.loaders.parcels import collate
 from pipecert.reference_impl.mapper.choice import Mapper
 from pipecert.reference_impl.samplers import EvalSampler, ShuffledSampler, WeightedSampler
 from pipecert.reference_impl.trainers import refuse_second_split
@@ -116,7 +117,7 @@ def _loader(dataset: _Mapped, batches: Iterable[Any], workers: int) -> Iterable[
         dataset,
         batch_sampler=batches,
         num_workers=workers,
-        collate_fn=list,
+        collate_fn=collate,
         generator=torch.Generator(),
     )
 

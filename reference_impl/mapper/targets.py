@@ -115,7 +115,12 @@ def _cropped(points: NDArray[np.float64], crop: Any) -> list[NDArray[np.float64]
         return []
     if x0 <= left < right <= x1 and y0 <= top < bottom <= y1:
         return [crop.apply_coords(points)]
-    return list(crop.apply_polygons([points]))
+    import shapely
+
+    if not shapely.is_valid(outline := shapely.polygons(points)):
+        return list(crop.apply_polygons([points]))  # It mends the outline, in five times as long.
+    parts = shapely.get_parts(shapely.clip_by_rect(outline, x0, y0, x1, y1))
+    return [crop.apply_coords(shapely.get_coordinates(part)[:-1]) for part in parts]
 
 
 def _move_rle(rle: Mapping[str, Any], moves: Any, original_size: Size) -> NDArray[Any]:

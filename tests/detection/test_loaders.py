@@ -242,3 +242,23 @@ def test_a_mapper_may_skip_records_in_training_only():
         list(eval_batches(records, mapper))
     with pytest.raises(ValueError, match="100 times in a row"):
         take(train_batches(records[:1], mapper, batch_size=1), 1)
+
+
+def tensors_of_all_kinds(record):
+    return {
+        "small": torch.arange(6).view(2, 3).T,
+        "empty": torch.zeros(0, 4),
+        "number": torch.tensor(0.5, dtype=torch.float64),
+        "large": torch.ones(3, 400, 400, dtype=torch.uint8),
+        "half": torch.ones(2, dtype=torch.bfloat16),
+        "parameter": torch.nn.Parameter(torch.ones(2)),
+        "sparse": torch.eye(2).to_sparse(),
+    }
+
+
+def test_workers_copy_small_tensors_and_share_large_ones():
+    [batch] = eval_batches([{}], tensors_of_all_kinds, workers=1)
+    assert type(batch) is list
+    torch.testing.assert_close(batch[0], tensors_of_all_kinds({}), rtol=0, atol=0)
+    assert type(batch[0]["parameter"]) is torch.nn.Parameter
+    assert [batch[0][name].is_shared() for name in ("small", "large")] == [False, True]

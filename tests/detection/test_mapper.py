@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import shapely
 import torch
 from detectron2.config import get_cfg
 from detectron2.data import DatasetMapper
@@ -11,6 +12,7 @@ from PIL import Image
 
 from pipecert.harness.images.cases import WIDE
 from pipecert.reference_impl.mapper import COCO_KEYPOINT_FLIP, DetectionMapper, ImageError
+from pipecert.reference_impl.mapper.targets import move_masks
 
 
 @pytest.mark.parametrize("image_format", ["BGR", "RGB", "L"])
@@ -80,3 +82,20 @@ def test_detectron2_raises_on_an_empty_record_when_it_recomputes_boxes(tmp_path)
         DatasetMapper(True, augmentations=[], **options)(
             {**WIDE.record(tmp_path), "annotations": []}
         )
+
+
+@pytest.mark.parametrize("is_tangled", [False, True])
+def test_a_crop_leaves_of_a_polygon_what_detectron2_leaves(is_tangled):
+    rng, crop = np.random.default_rng(0), T.CropTransform(20, 25, 50, 40)
+    for _ in range(200):
+        angles = rng.uniform(0, 2 * np.pi, 9)
+        angles = angles if is_tangled else np.sort(angles)
+        ring = rng.uniform(5, 40, (9, 1)) * np.column_stack([np.cos(angles), np.sin(angles)])
+        points = ring + rng.uniform(10, 80, 2)
+        moves = T.TransformList([crop])
+        [ours] = move_masks([[points.ravel()]], "polygon", moves, (99, 99), (40, 50)).polygons
+        ours, theirs = (
+            shapely.union_all([shapely.Polygon(part.reshape(-1, 2)).buffer(0) for part in parts])
+            for parts in (ours, crop.apply_polygons([points]))
+        )
+        assert ours.symmetric_difference(theirs).area < 0.01
