@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import sys
 import time
 from dataclasses import dataclass, field
 from functools import cache
@@ -68,7 +69,11 @@ def intake_of(run: Run, *, is_train: bool, seed: int = 0) -> Intake:
     key = run.pipeline.target, is_train, seed
     if key not in _INTAKES:
         try:
-            _INTAKES[key] = on_every_rank(run, HOOK, 1, _take, is_train, seed)[0]
+            # A reading in which the hook first imports torch is done again, so make it short.
+            if not _INTAKES and "torch" not in sys.modules:
+                on_every_rank(run, HOOK, 1, _take, is_train, seed, 1)
+            most = MOST_IN_TRAINING if is_train else MOST_IN_VALIDATION
+            _INTAKES[key] = on_every_rank(run, HOOK, 1, _take, is_train, seed, most)[0]
         except Violation as violation:
             _INTAKES[key] = violation
     if isinstance(found := _INTAKES[key], Violation):
@@ -76,10 +81,9 @@ def intake_of(run: Run, *, is_train: bool, seed: int = 0) -> Intake:
     return found
 
 
-def _take(run: Run, rank: int, world_size: int, is_train: bool, seed: int) -> Intake:
+def _take(run: Run, rank: int, world_size: int, is_train: bool, seed: int, left: int) -> Intake:
     intake, last_epoch = Intake(), None
     images: list[Array] = []
-    left = MOST_IN_TRAINING if is_train else MOST_IN_VALIDATION
     seconds = run.heartbeat.seconds
     for epoch in range(seed, seed + (_MOST_EPOCHS if is_train else 1)):
         batches, started = [], time.monotonic()
