@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pipecert.reference_impl.copying import copied
 from pipecert.reference_impl.labels import (
     IMAGE_CATEGORY_LISTS,
     CategoryMaps,
@@ -67,7 +67,7 @@ def merge_coco(
         "class_lists": [list(space.names) for _ in datasets],
         "source_category_ids": [space.source_ids(source) for source in range(len(datasets))],
     }
-    return {key: _copied(value) for key, value in merged.items()}
+    return {key: copied(value) for key, value in merged.items()}
 
 
 def misspelt_section(section: str, other_lists: Iterable[str]) -> str | None:
@@ -171,12 +171,3 @@ def _add_annotations(
             # Ids start at 1, since pycocotools takes a match with annotation 0 for a miss.
             ids = {"id": len(annotations) + 1, "image_id": image_ids[annotation["image_id"]]}
             annotations.append({**annotation, **ids, "category_id": label + 1})
-
-
-def _copied(value: Any) -> Any:
-    """Like `deepcopy`, but several times faster on JSON, and no two parts stay one object."""
-    if type(value) is list:
-        return [item if type(item) in (int, float) else _copied(item) for item in value]
-    if type(value) is dict:
-        return {key: _copied(item) for key, item in value.items()}
-    return value if type(value) in (int, float, str) else copy.deepcopy(value)

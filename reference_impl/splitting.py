@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import hashlib
 import math
 import unicodedata
@@ -11,6 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
+
+from pipecert.reference_impl.copying import copied
 
 __all__ = ["split_coco"]
 
@@ -121,7 +122,7 @@ def split_coco(
         assign_balanced(sizes, classes, shares, seed) if balance else assign(sizes, shares, seed)
     )
     return [
-        copy.deepcopy(
+        copied(
             {
                 **dataset,
                 "images": [i for i in images if splits[units[i["id"]]] == split],

@@ -73,11 +73,12 @@ class Reader(ABC):
         epochs, ended = itertools.count(), True
         while True:
             parts: list[Pass] = []
-            while len(parts) < at_least and sum(map(len, parts)) < at_least:
+            count = 0
+            while len(parts) < at_least and count < at_least:
                 if ended:
                     self.begin(next(epochs))
                 parts.append(self.rest(at_least))
-                ended = parts[-1].ended
+                ended, count = parts[-1].ended, count + len(parts[-1])
             if not len(lot := joined(parts)):
                 return
             yield lot

@@ -16,6 +16,8 @@ Array = NDArray[Any]
 
 _CORNERS = 8
 _SAMPLES = 40  # Of the distance table, along one side of a cell.
+_STEPS = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+_CELL = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
 _HARMONICS = 6
 _ANGLES = np.linspace(0, 2 * math.pi, 120, endpoint=False)
 _TURNS = np.exp(1j * np.arange(1, _HARMONICS + 1)[:, None] * _ANGLES)
@@ -56,17 +58,20 @@ class Layout:
         cells = [(column, row) for row in range(rows) for column in range(columns)]
         shapes = np.array([_shape(rng) + cell for cell in cells]) if seed >= 0 else _lopsided()
         self.hubs, self.corners = shapes[:, 0], shapes[:, 1:]
-        self.silhouettes = []
+        self._insides = []
         self._table = np.empty((rows * _SAMPLES, columns * _SAMPLES, 3))
-        steps = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
         for (column, row), corners in zip(cells, self.corners, strict=True):
-            points = np.stack(np.meshgrid(steps + column, steps + row), axis=-1).reshape(-1, 2)
+            points = _CELL + np.array([column, row])
             distance, normal = _signed_distance(points, corners)
             # Each entry is the line of the nearest side, so the table is exact between samples.
-            lines = np.column_stack([normal, distance - (normal * points).sum(axis=1)])
+            lines = np.column_stack([normal, distance - np.einsum("ij,ij->i", normal, points)])
             y, x = row * _SAMPLES, column * _SAMPLES
             self._table[y : y + _SAMPLES, x : x + _SAMPLES] = lines.reshape(_SAMPLES, _SAMPLES, 3)
-            self.silhouettes.append(Silhouette.of(points[distance < 0]))
+            self._insides.append(points[distance < 0])
+
+    @functools.cached_property
+    def silhouettes(self) -> list[Silhouette]:
+        return list(map(Silhouette.of, self._insides))
 
     def __len__(self) -> int:
         return len(self.corners)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
 import random
 import zlib
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -79,7 +80,7 @@ class Scene(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_u
     def layout(self) -> Layout:
         return layout_of(self.columns, self.rows, self.variant)
 
-    @property
+    @cached_property
     def cell(self) -> Array:
         """The width and height in pixels of one cell of the layout."""
         return np.array([self.width / self.columns, self.height / self.rows])
@@ -130,10 +131,12 @@ class Scene(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_u
             "image_id": zlib.crc32(repr(self).encode()) >> 1,
             "height": self.height,
             "width": self.width,
-            "annotations": [] if self.lists == "nothing" else self._annotations(),
+            "annotations": pickle.loads(_pickled_annotations(self)),
         }
 
-    def _annotations(self) -> list[dict[str, Any]]:
+    def annotations(self) -> list[dict[str, Any]]:
+        if self.lists == "nothing":
+            return []
         boxes = self.boxes.copy()
         if not self.xyxy:
             boxes[:, 2:] -= boxes[:, :2]
@@ -180,3 +183,9 @@ class Scene(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_u
         exif = Image.Exif()
         exif[_EXIF_ORIENTATION] = self.orientation
         image.save(path, quality=95, subsampling=0, exif=exif)
+
+
+@lru_cache(maxsize=512)
+def _pickled_annotations(scene: Scene) -> bytes:
+    """A loader's checks list the same scenes again and again."""
+    return pickle.dumps(scene.annotations())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, Self
@@ -37,7 +38,7 @@ class LoaderReader(Reader):
     runs_on = True
 
     def __init__(self, job: LoaderJob, rank: int) -> None:
-        case, self.given = job.case, copy.deepcopy(job.inputs.argument)
+        case, self.given = job.case, pickle.loads(pickle.dumps(job.inputs.argument))
         names = "is_train", "batch_size", "workers", "seed", "world_size"
         settings = {name: getattr(case, name) for name in names}
         settings[job.inputs.source] = copy.copy(self.given)

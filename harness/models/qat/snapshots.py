@@ -6,7 +6,6 @@ A deep copy will not do: a traced graph loses attributes in it, and an exported 
 from __future__ import annotations
 
 import collections
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -54,7 +53,7 @@ def shown(value: Any) -> str:
 
 
 def _attributes(attributes: dict[str, Any]) -> dict[str, Any]:
-    return {k: copy.copy(v) if isinstance(v, _CONTAINERS) else v for k, v in attributes.items()}
+    return {k: v.copy() if isinstance(v, _CONTAINERS) else v for k, v in attributes.items()}
 
 
 class Snapshot:
