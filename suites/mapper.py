@@ -131,7 +131,7 @@ def boxes_follow_objects(run: Run, case: SceneCase) -> None:
 def rotated_boxes(run: Run, case: SceneCase) -> None:
     """With `box_modes=["rotated"]`, the record has detectron2's XYWHA boxes. They may come out
     rotated, or as the upright boxes around them."""
-    judge_rotated(run, map_scene(run, case.scene, case.seed, is_train=True)[0], case.seed)
+    judge_rotated(run, case.scene, case.seed)
 
 
 @check(

@@ -130,10 +130,7 @@ def records_from_data(shape: Shape, data: Sequence[DataSample]) -> Iterator[Reco
         objects = defaultdict(list)
         for source in sample.coco["annotations"]:
             annotation = box_annotation(source, labels[source["category_id"]])
-            for optional in ("segmentation", "keypoints"):
-                if not source.get(optional):
-                    del annotation[optional]
-            objects[source["image_id"]].append(annotation)
+            objects[source["image_id"]].append(with_targets_of(source, annotation))
         images = [image for image in sample.coco["images"] if objects[image["id"]]]
         images.sort(key=lambda image: image["id"] not in sample.image_files)
         for image in images[:_IMAGES_PER_FILE]:
@@ -142,6 +139,12 @@ def records_from_data(shape: Shape, data: Sequence[DataSample]) -> Iterator[Reco
             if image["id"] in sample.image_files:
                 record["file_name"] = str(sample.image_files[image["id"]])
             yield from (RecordCase(record, is_train) for is_train in modes(shape))
+
+
+def with_targets_of(source: dict[str, Any], filled: dict[str, Any]) -> dict[str, Any]:
+    """`filled` with a mask and keypoints only where `source` has them, as real data may not."""
+    absent = {key for key in ("segmentation", "keypoints") if not source.get(key)}
+    return {key: value for key, value in filled.items() if key not in absent}
 
 
 def box_annotation(source: dict[str, Any], label: int) -> dict[str, Any]:

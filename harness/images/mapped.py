@@ -19,6 +19,7 @@ from pipecert.harness.checks.violations import HookError, Inconclusive, Violatio
 from pipecert.harness.images.finding import find_views
 from pipecert.harness.images.formats import read_output
 from pipecert.harness.images.outputs import Output, with_instances
+from pipecert.harness.images.painting import Record
 from pipecert.harness.images.scenes import KEYPOINT_NAMES, Scene
 from pipecert.harness.images.segmentation import for_task
 from pipecert.harness.images.view import View
@@ -113,7 +114,13 @@ def map_record(
     return sample
 
 
-def map_scene(run: Run, scene: Scene, seed: int, is_train: bool) -> tuple[Scene, Output]:
+def map_scene(
+    run: Run,
+    scene: Scene,
+    seed: int,
+    is_train: bool,
+    record_of: Callable[[Run, Scene], Record] = record_of,
+) -> tuple[Scene, Output]:
     """Map `scene`, or a larger copy if the mapper needs one, and return which it was."""
     try:
         return scene, map_record(run, record_of(run, scene), seed, is_train)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from pipecert.harness.checks.run import Run
 from pipecert.harness.checks.violations import Inconclusive, Violation
 from pipecert.harness.images.finding import find_scene
 from pipecert.harness.images.layout import Array, corners_of_rotated, extent, moved
-from pipecert.harness.images.mapped import NOT_FOUND, map_record, record_of
+from pipecert.harness.images.mapped import NOT_FOUND, map_scene, record_of
 from pipecert.harness.images.outputs import with_instances
-from pipecert.harness.images.painting import box_mode
+from pipecert.harness.images.painting import Record, box_mode
 from pipecert.harness.images.pictures import picture
 from pipecert.harness.images.scenes import Scene
 from pipecert.harness.images.view import View
@@ -22,14 +20,11 @@ _DEGREES = (23, -67, 112)
 
 
 def judge_rotated(run: Run, scene: Scene, seed: int) -> None:
-    given = _boxes_around(scene)
-    record: dict[str, Any] = record_of(run, scene)
-    for annotation, box in zip(record["annotations"], given, strict=True):
-        annotation.update(bbox=box.tolist(), bbox_mode=box_mode("XYWHA_ABS"))
-    output = with_instances(map_record(run, record, seed, is_train=True))
+    scene, mapped = map_scene(run, scene, seed, is_train=True, record_of=_rotated_record)
+    output = with_instances(mapped)
     if (view := find_scene(scene, output.image)) is None:
         raise Inconclusive(NOT_FOUND)
-    expected = moved(view.affine, corners_of_rotated(given))
+    expected = moved(view.affine, corners_of_rotated(_boxes_around(scene)))
     expected = expected[view.whole & ((expected > 0) & (expected < view.frame)).all(axis=(1, 2))]
     if not len(expected):
         raise Inconclusive("no rotated box is in full view")
@@ -47,6 +42,13 @@ def judge_rotated(run: Run, scene: Scene, seed: int) -> None:
             cause=cause,
             picture=picture(view.image, expected, actual),
         )
+
+
+def _rotated_record(run: Run, scene: Scene) -> Record:
+    record = record_of(run, scene)
+    for annotation, box in zip(record["annotations"], _boxes_around(scene), strict=True):
+        annotation.update(bbox=box.tolist(), bbox_mode=box_mode("XYWHA_ABS"))
+    return record
 
 
 def _boxes_around(scene: Scene) -> Array:

@@ -13,6 +13,7 @@ from pipecert.harness.checks.violations import NoEvidence
 from pipecert.harness.coco.building import Coco
 from pipecert.harness.coco.cases import MergeCase
 from pipecert.harness.coco.outputs import merged, new_source
+from pipecert.harness.images.cases import with_targets_of
 from pipecert.harness.images.painting import Record
 from pipecert.harness.models import catalogs, pixels
 from pipecert.harness.models.feed_cases import MOST_IMAGES, FeedCase
@@ -45,7 +46,8 @@ class TrainingSet:
             path = folder / f"{number}.png"
             shown = shown or pixels.with_stand_in(record, coloured, path, case.grey)
             if case.is_real and case.mapping_hook:
-                _take_back_what_was_absent(shown, record)
+                pairs = record["annotations"], shown["annotations"]
+                shown["annotations"] = list(map(with_targets_of, *pairs))
             self.records.append({**shown, "image_id": number})
             self.objects.append(objects)
 
@@ -76,13 +78,6 @@ class TrainingSet:
                 file = dict(image_files[index] if index < len(image_files) else ()).get(image["id"])
                 return file and Path(file), [(names[a["category_id"]], a["bbox"]) for a in held]
         return None, own
-
-
-def _take_back_what_was_absent(shown: Record, record: Record) -> None:
-    for given, source in zip(shown["annotations"], record["annotations"], strict=True):
-        for optional in ("segmentation", "keypoints"):
-            if not source.get(optional):
-                del given[optional]
 
 
 def _files(run: Run, case: FeedCase, datasets: list[Coco]) -> list[tuple[Path, Coco]]:
