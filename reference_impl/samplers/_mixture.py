@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from numbers import Real
 from typing import Any
@@ -47,7 +47,8 @@ class MixtureSampler(ResumableSampler):
     ) -> None:
         if not isinstance(sizes, Iterable):
             raise TypeError(f"sizes must hold one number per source, as in [{sizes!r}]")
-        self.sizes = [whole_number(f"sizes[{i}]", size, 0) for i, size in enumerate(sizes)]
+        given = _per_source("sizes", sizes)
+        self.sizes = [whole_number(f"sizes[{i}]", size, 0) for i, size in enumerate(given)]
         total = sum(self.sizes)
         if not total:
             raise ValueError("sizes add up to zero, so there is nothing to draw")
@@ -64,10 +65,26 @@ class MixtureSampler(ResumableSampler):
                 "samples, so it may never be drawn; raise num_samples or pass endless=True",
                 stacklevel=2,
             )
-        self._interleaving = Interleaving(parts)
+        self._mix_by(parts)
         self._sizes = np.array(self.sizes, np.uint64)
         self._starts = np.array([0, *itertools.accumulate(self.sizes)], np.uint64)
         super().__init__(None if endless else self._count, seed, rank, world_size)
+
+    def _mix_by(self, parts: list[int]) -> None:
+        self._interleaving, common = Interleaving(parts), math.gcd(*parts)
+        # As text, since the parts can be longer than a JSON library's integers.
+        self._ratio = ":".join(f"{part // common:x}" for part in parts)
+
+    def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
+        return {**super().state_dict(consumed=consumed), "ratio": self._ratio}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        # [1, 2, 3] and [1 / 6, 1 / 3, 1 / 2] round to the same shares, but their streams differ.
+        parts = [int(part, 16) for part in state.get("ratio", self._ratio).split(":")]
+        whole = sum(parts)
+        if [part / whole for part in parts] == self.shares:
+            self._mix_by(parts)
 
     def _settings(self) -> dict[str, Any]:
         return {
@@ -98,12 +115,16 @@ class MixtureSampler(ResumableSampler):
         return (shuffled + self._starts.take(sources)).view(np.int64)
 
 
+def _per_source(name: str, values: Any) -> list[Any]:
+    given = values.tolist() if hasattr(values, "tolist") else values
+    if not isinstance(given, Iterable) or isinstance(given, str | Mapping | set | frozenset):
+        raise TypeError(f"{name} must hold one number per source, in order, not {values!r:.200}")
+    return list(given)
+
+
 def _whole_parts(shares: Any, sizes: list[int]) -> list[int]:
     """Whole numbers in the proportions of `shares`, taken as the decimals that they print as."""
-    given = shares.tolist() if hasattr(shares, "tolist") else shares
-    if not isinstance(given, Iterable) or isinstance(given, str | dict):
-        raise TypeError(f"shares must hold one number per source, not {shares!r}")
-    given = [share.item() if hasattr(share, "item") else share for share in given]
+    given = [one.item() if hasattr(one, "item") else one for one in _per_source("shares", shares)]
     if len(given) != len(sizes):
         raise ValueError(f"there must be one share per source: {len(given)} for {len(sizes)}")
     for source, (share, size) in enumerate(zip(given, sizes, strict=True)):

@@ -157,6 +157,8 @@ def test_the_type_and_scale_of_shares_do_not_matter(shares):
     ("arguments", "says"),
     [
         ((5,), r"one number per source, as in \[5\]"),
+        ((Counter({1: 30, 2: 40}),), "sizes must hold one number per source, in order"),
+        (([3, 3], {0.9, 0.1}), "shares must hold one number per source, in order"),
         (([],), "nothing to draw"),
         (([3, -1],), r"sizes\[1\] must be at least 0"),
         (([1e10],), "whole number"),
@@ -185,3 +187,22 @@ def test_a_source_that_is_too_rare_for_the_epoch_is_a_warning():
 def test_the_state_of_another_mixture_is_refused(other, says):
     with pytest.raises(ValueError, match=f"saved with {says}"):
         MixtureSampler([3, 4], [1, 1]).load_state_dict(MixtureSampler(*other).state_dict())
+
+
+def test_a_sampler_built_from_the_rounded_shares_of_a_state_goes_on_exactly():
+    sampler = MixtureSampler([10, 20, 30])
+    stream = list(sampler)
+    for consumed in range(len(stream)):
+        state = sampler.state_dict(consumed=consumed)
+        restored = MixtureSampler(state["sizes"], state["shares"])
+        restored.load_state_dict(state)
+        assert restored.state_dict() == state
+        assert list(restored) == stream[consumed:]
+
+
+def test_a_state_without_its_ratio_loads():
+    sampler = MixtureSampler([10, 20, 30])
+    stream, state = list(sampler), sampler.state_dict(consumed=7)
+    del state["ratio"]
+    sampler.load_state_dict(state)
+    assert list(sampler) == stream[7:]
