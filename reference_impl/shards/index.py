@@ -41,6 +41,10 @@ _Record = tuple[bytes, list[tuple[bytes, int, int]]]
 _decode = msgspec.msgpack.Decoder(_Record).decode
 
 
+class DisturbedError(ShardError):
+    """The shard or its index changed just while it was in use, so another try may succeed."""
+
+
 class Layout(NamedTuple):
     """An index's footer. Shards with equal ones have the same files in the same places."""
 
@@ -74,7 +78,7 @@ class ShardIndex:
                 return None
             if (sample := self._sample(layout, number, url)) is not None:
                 return sample
-        return None
+        raise DisturbedError(f"the shard {url} or its index changed while it was being read")
 
     def _sample(self, layout: Layout, number: int, url: str) -> dict[str, Any] | None:
         if (record := self._record(layout, number)) is None:
@@ -124,7 +128,7 @@ class ShardIndex:
             footer = _FOOTER.pack(*layout)
             file.write(offsets.tobytes() + footer + _checksum(footer, 0))
             if _stamp(Path(self._shard).stat()) != self._stamp:
-                raise ShardError(f"the shard {self._shard} changed while it was being indexed")
+                raise DisturbedError(f"the shard {self._shard} changed while it was being indexed")
         return layout
 
     def _outwait_last_change(self) -> None:

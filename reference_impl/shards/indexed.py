@@ -7,20 +7,24 @@ import itertools
 import operator
 import os
 import random
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import Timeout
 from torch.utils.data import Dataset
 
 from pipecert.reference_impl.coco.cache import default_cache_dir
-from pipecert.reference_impl.shards.index import Layout, ShardIndex, not_seekable
+from pipecert.reference_impl.shards.index import DisturbedError, Layout, ShardIndex, not_seekable
 from pipecert.reference_impl.shards.opening import is_url
 from pipecert.reference_impl.shards.sizes import check_present
 from pipecert.reference_impl.shards.sources import Sources, StrPath, expand_sources
 from pipecert.reference_impl.shards.tars import ShardError
+
+_RETRIES = 3
+_T = TypeVar("_T")
 
 
 class IndexedShards(Dataset[Any]):
@@ -69,14 +73,13 @@ class IndexedShards(Dataset[Any]):
             paths = list(set(self._paths) - layouts.keys())
             random.Random().shuffle(paths)
             for path in paths:
-                with self._naming_the_cause(path), suppress(Timeout):
-                    layouts[path] = ShardIndex(path, self._folder).layout(wait=wait)
+                with suppress(Timeout):
+                    layouts[path] = self._with_index(path, partial(ShardIndex.layout, wait=wait))
         return [layouts[path] for path in self._paths]
 
     def _read(self, shard: int, number: int) -> dict[str, Any]:
         url, path, layout = self._shards[shard], self._paths[shard], self._layouts[shard]
-        with self._naming_the_cause(path):
-            sample = ShardIndex(path, self._folder).read(layout, number, url)
+        sample = self._with_index(path, lambda index: index.read(layout, number, url))
         if sample is None:
             raise ShardError(
                 f"the shard {url} has changed since the dataset was built, so "
@@ -84,11 +87,14 @@ class IndexedShards(Dataset[Any]):
             )
         return sample
 
-    @contextmanager
-    def _naming_the_cause(self, path: str) -> Iterator[None]:
+    def _with_index(self, path: str, use: Callable[[ShardIndex], _T]) -> _T:
         try:
-            yield
-        except ShardError:
+            for _ in range(_RETRIES):
+                # The cache may be emptied, or the shard touched by a backup, at this very moment.
+                with suppress(DisturbedError, FileNotFoundError, FileExistsError):
+                    return use(ShardIndex(path, self._folder))
+            return use(ShardIndex(path, self._folder))
+        except (ShardError, Timeout):
             raise
         except OSError as error:
             if error.filename == path:

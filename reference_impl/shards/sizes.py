@@ -49,6 +49,8 @@ def check_present(shards: Sequence[str]) -> None:
     if missing := list(itertools.islice(absent, _MOST_MISSING + 1)):
         at_least = "at least " * (len(missing) > _MOST_MISSING)
         others = f", nor are {at_least}{len(missing) - 1} more" if len(missing) > 1 else ""
+        if "*" in missing[0] or Path(missing[0]).is_dir():
+            others += ". Folders and * are not expanded: use braces, or [sorted(glob(...))]."
         raise ShardError(f"the shard {missing[0]} is not there{others}")
 
 

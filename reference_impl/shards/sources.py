@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
@@ -26,6 +26,8 @@ def expand_sources(sources: Sources) -> list[list[str]]:
         sources = _substitute(sources).split("::")
     elif isinstance(sources, os.PathLike):
         sources = [sources]
+    elif not isinstance(sources, Iterable) or isinstance(sources, Mapping | set | frozenset):
+        raise TypeError(f"sources must be a pattern or a list, not {sources!r:.200}")
     given = [_substitute(one).strip() if isinstance(one, str) else one for one in sources]
     patterns = [source for source in given if isinstance(source, str)]
     if sum(map(_count_of, patterns)) > _MOST_SHARDS:
@@ -46,7 +48,9 @@ def _expand(source: StrPath | Iterable[StrPath]) -> list[str]:
     if isinstance(source, os.PathLike):
         return [os.fspath(source)]
     if not isinstance(source, str):
-        return [os.fspath(shard) for shard in source]
+        shards = [os.fspath(shard) for shard in source]
+        # Every rank has its own hash seed, so each would number a set's samples differently.
+        return sorted(shards) if isinstance(source, set | frozenset) else shards
     from braceexpand import braceexpand
 
     try:

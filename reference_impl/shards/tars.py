@@ -31,6 +31,7 @@ _EXTENDED_HEADERS = (
 )
 # tarfile lets the first three out on a damaged map of a sparse file.
 _DAMAGE = (ValueError, IndexError, OverflowError, EOFError, tarfile.TarError)
+_ZSTD = b"\x28\xb5\x2f\xfd"
 _METADATA = re.compile(r"__[^/]*__($|/)")
 
 
@@ -94,6 +95,8 @@ def opened(shard: str) -> Iterator[Any]:
     try:
         with ExitStack() as stack:
             file = stack.enter_context(open_bytes(shard))
+            if file.peek(4).startswith(_ZSTD):
+                raise tarfile.ReadError("it is compressed with zstd; decompress it")
             if (decompressor := decompressor_of(file)) is not None:
                 file = stack.enter_context(decompressor(file))
             mode = "r|" if is_url(shard) else "r:"
@@ -122,7 +125,8 @@ def members(tar: Any) -> Iterator[tuple[int, str, str, tarfile.TarInfo]]:
             continue
         if not member.isreg():
             raise tarfile.ReadError(
-                f"{member.name!r:.200} is a link or a device; use tar --dereference"
+                f"{member.name!r:.200} is a link or a device; "
+                "use tar --dereference --hard-dereference"
             )
         field = field.lower()
         # A field that comes again starts a new sample: web-scale sets do repeat keys.

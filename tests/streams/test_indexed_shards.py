@@ -1,9 +1,12 @@
 """Random access to real tars, and the index behind it."""
 
+import itertools
 import multiprocessing
 import operator
 import os
 import pickle
+import shutil
+import tarfile
 
 import numpy as np
 import pytest
@@ -110,13 +113,46 @@ def test_reading_goes_on_after_a_mishap_that_leaves_the_samples_alone(tmp_path, 
 def test_what_cannot_be_indexed_is_named(tmp_path):
     [zipped], [plain] = write_shards(tmp_path, "a", [1], "tar.gz"), write_shards(tmp_path, "b", [2])
     (cut := tmp_path / "cut.tar").write_bytes(plain.read_bytes()[:3000])
+    (zstd := tmp_path / "a.tar.zst").write_bytes(b"\x28\xb5\x2f\xfd" + bytes(600))
+    os.link(cut, tmp_path / "twin.tar")
+    with tarfile.open(links := tmp_path / "links.tar", "w") as tar:
+        tar.add(cut, "a.bin")
+        tar.add(tmp_path / "twin.tar", "b.bin")
     for source, says in [
         (zipped, r"a-000\.tar\.gz is compressed.*ShardDataset"),
         (f"pipe:cat {plain}", "is remote.*ShardDataset"),
         (tmp_path / "gone.tar", r"gone\.tar is not there"),
         (cut, r"cut\.tar"),
+        (zstd, r"a\.tar\.zst: it is compressed with zstd"),
+        (links, "--hard-dereference"),
+        (f"{tmp_path}/*.tar", "not expanded"),
+        (tmp_path, "not expanded"),
     ]:
         with pytest.raises(ShardError, match=says):
             IndexedShards(source)
     with pytest.raises(ShardError, match="another folder with cache_dir"):
         IndexedShards(plain, cache_dir=plain / "below a file")
+
+
+@pytest.mark.parametrize("mishap", ["touched", "emptied"])
+def test_a_mishap_in_the_midst_of_indexing_costs_only_a_retry(tmp_path, cache, monkeypatch, mishap):
+    [shard] = write_shards(tmp_path, "a", [4])
+    records, disturbed = index._records, itertools.cycle([True, False])
+
+    def disturbing(path):
+        if next(disturbed):
+            os.utime(shard, (1, 1)) if mishap == "touched" else shutil.rmtree(cache)
+        return records(path)
+
+    monkeypatch.setattr(index, "_records", disturbing)
+    dataset = IndexedShards(shard)
+    shutil.rmtree(cache)
+    assert list(dataset) == list(ShardDataset(shard, is_train=False))
+
+
+def test_no_order_comes_from_a_set(tmp_path):
+    shards = write_shards(tmp_path, "a", [1] * 12)
+    assert list(IndexedShards([set(shards)])) == list(IndexedShards([shards]))
+    for sources in set(shards), {"web": shards}, None:
+        with pytest.raises(TypeError, match="a pattern or a list"):
+            IndexedShards(sources)
