@@ -278,7 +278,7 @@ def empty_parity(run: Run, case: ImagesCase) -> None:
 
 
 @_model_check(
-    "an export of the team's own model predicts as that model does",
+    "an export of your own model predicts as that model does",
     when=lambda shape: shape.has(OWN_MODEL),
     cases=cases.scenes,
     pinned=cases.pinned_own_scenes,

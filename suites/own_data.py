@@ -23,14 +23,14 @@ class OwnData(Case):
     """The hooks take no input of ours."""
 
     def describe(self) -> str:
-        return "the team's own data and settings"
+        return "your own data and settings"
 
 
 def _once(shape: Shape) -> list[OwnData]:
     return [OwnData()]
 
 
-@check("the team's loaders give batches", hooks=[HOOK], pinned=_once)
+@check("your loaders give batches", hooks=[HOOK], pinned=_once)
 def loads(run: Run, case: OwnData) -> None:
     """Up to 2,048 training samples and 256 of validation are read, in a form that the framework
     takes, and nothing raises."""

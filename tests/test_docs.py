@@ -68,6 +68,8 @@ def test_the_command_gives_the_details_that_the_list_leaves_out(capsys):
         asked = name == "merge/keeps-class" or check.suite == "video"
         assert ("".join(f"{name}{check.rule}{check.details}".split()) in shown) == asked
 
+    assert main(["checks", "baseline/unchanged"]) == 4
+    assert "pipecert accept" in capsys.readouterr().err
     assert main(["checks", "merge/keeps-clas"]) == 4
     assert "Did you mean 'merge/keeps-class'?" in capsys.readouterr().err
 

@@ -7,6 +7,7 @@ import json
 import textwrap
 from itertools import groupby
 
+from pipecert.harness.baseline import comparison
 from pipecert.harness.checks.declaring import Check, declared_in
 from pipecert.harness.contract.errors import UsageError
 from pipecert.harness.contract.hooks import HOOKS, SUITES
@@ -44,6 +45,11 @@ def run(args: argparse.Namespace) -> int:
 def _named(name: str) -> list[Check]:
     """A suite's checks, or the one with this id."""
     suite, _, member = name.partition("/")
+    if suite == comparison.SUITE:
+        raise UsageError(
+            f"{comparison.CHECK_ID} is in no suite. It checks that {comparison.RULE}, "
+            "which `pipecert accept` writes: see docs/baseline.md."
+        )
     if suite not in SUITES:
         raise UsageError(unknown_name("suite", suite, SUITES))
     checks = {check.id: check for check in declared_in([suite], Check)}

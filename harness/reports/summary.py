@@ -85,7 +85,7 @@ def facts(report: Report) -> dict[str, str]:
     usual = Baseline.of("", {}, Traits()).traits
     traits = [f"{name}={value!r}" for name, value in report.traits.items() if value != usual[name]]
     data = [f"{f.name} ({f.images} images, {f.annotations} annotations)" for f in report.data]
-    data += ["the team's own, through own_loader"] * ("own_loader" in report.hooks)
+    data += ["your own, through own_loader"] * ("own_loader" in report.hooks)
     found = {
         "pipeline": report.pipeline,
         "scope": scope(report),

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
+_T = TypeVar("_T")
 StrPath = str | os.PathLike[str]
 Sources = StrPath | Iterable[StrPath | Iterable[StrPath]]
 
@@ -26,9 +28,7 @@ def expand_sources(sources: Sources) -> list[list[str]]:
         sources = _substitute(sources).split("::")
     elif isinstance(sources, os.PathLike):
         sources = [sources]
-    elif not isinstance(sources, Iterable) or isinstance(sources, Mapping | set | frozenset):
-        raise TypeError(f"sources must be a pattern or a list, not {sources!r:.200}")
-    given = [_substitute(one).strip() if isinstance(one, str) else one for one in sources]
+    given = [_substitute(s).strip() if isinstance(s, str) else s for s in _in_order(sources)]
     patterns = [source for source in given if isinstance(source, str)]
     if sum(map(_count_of, patterns)) > _MOST_SHARDS:
         raise ValueError(
@@ -44,13 +44,16 @@ def expand_sources(sources: Sources) -> list[list[str]]:
     return expanded
 
 
+def _in_order(items: Iterable[_T]) -> Iterable[_T]:
+    """Every rank has its own hash seed, so each would go through a set in another order."""
+    return sorted(items, key=str) if isinstance(items, set | frozenset) else items
+
+
 def _expand(source: StrPath | Iterable[StrPath]) -> list[str]:
     if isinstance(source, os.PathLike):
         return [os.fspath(source)]
     if not isinstance(source, str):
-        shards = [os.fspath(shard) for shard in source]
-        # Every rank has its own hash seed, so each would number a set's samples differently.
-        return sorted(shards) if isinstance(source, set | frozenset) else shards
+        return [os.fspath(shard) for shard in _in_order(source)]
     from braceexpand import braceexpand
 
     try:

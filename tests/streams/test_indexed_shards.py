@@ -153,6 +153,4 @@ def test_a_mishap_in_the_midst_of_indexing_costs_only_a_retry(tmp_path, cache, m
 def test_no_order_comes_from_a_set(tmp_path):
     shards = write_shards(tmp_path, "a", [1] * 12)
     assert list(IndexedShards([set(shards)])) == list(IndexedShards([shards]))
-    for sources in set(shards), {"web": shards}, None:
-        with pytest.raises(TypeError, match="a pattern or a list"):
-            IndexedShards(sources)
+    assert list(IndexedShards(set(shards))) == list(IndexedShards(shards))
