@@ -64,7 +64,10 @@ class SourceEvent(Event):
 
 
 class Sampler(msgspec.Struct):
-    """A sampler, or an iterable dataset. `tables` are the lengths of the lists that it holds."""
+    """A sampler, or an iterable dataset. `tables` are the lengths of the lists that it holds.
+
+    `dataset_length` is of the dataset that one of torch's own samplers was built for.
+    """
 
     kind: str
     length: Count | None
@@ -73,6 +76,7 @@ class Sampler(msgspec.Struct):
     numbers: dict[str, Annotated[float, msgspec.Meta(ge=-1e15, le=1e15)]]
     tables: dict[str, Count]
     indices: int
+    dataset_length: Count | None = None
 
 
 class LoaderEvent(Event):
@@ -93,10 +97,14 @@ class LoaderEvent(Event):
     random_transforms: list[str]
     seed: int
     trainer: str
+    held_out_name: str = ""
 
 
 class PassEvent(Event):
-    """`length` is in batches. `stated_samples` is what a stream told the script of its length."""
+    """`length` is in batches. `stated_samples` is what a stream told the script of its length.
+
+    `settings` changes when the script gives the datasets other numbers or transforms.
+    """
 
     number: Count
     loader: Count
@@ -104,6 +112,7 @@ class PassEvent(Event):
     stated_samples: Count | None
     skipped: Count
     worker_pids: list[int]
+    settings: int = 0
 
 
 class EndEvent(Event):
@@ -149,6 +158,7 @@ class TallyEvent(Event):
     listed_shards: Count = 0
     continuous: bool | None = None
     dropouts: Count = 0
+    is_other_model: bool = False
 
 
 class StatisticsEvent(Event):
@@ -179,7 +189,13 @@ class EvalAgainEvent(Event):
 
 
 class OptimizerEvent(Event):
+    """The first step of an optimizer, or the first since the script set its weights.
+
+    Those that are `edited` within a pass are followed no further.
+    """
+
     has_new_parameters: bool
+    weights: Literal["new", "kept", "edited", "unseen"] = "unseen"
 
 
 class DroppedEvent(Event):

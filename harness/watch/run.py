@@ -59,6 +59,11 @@ class WatchedRun:
     def loaders(self) -> list[Loader]:
         for stage in {loader.stage for loader in self._loaders}:
             self._refine([loader for loader in self._loaders if loader.stage == stage])
+        # A client of a federation reports its training accuracy, and only the server validates.
+        extra = {each.site: each.why for each in self._loaders if each.role == "extra pass"}
+        for each in self._loaders:
+            if each.role == "validation" and each.site in extra and self._is_its_training(each):
+                each.role, each.why = "extra pass", extra[each.site]
         return self._loaders
 
     def having(self, role: Role) -> list[Loader]:
@@ -144,17 +149,44 @@ class WatchedRun:
             elif steps and max(each.time for each in loader.passes) < min(steps):
                 loader.role, loader.why = "not judged", f"{loader.why}, but only before training"
         scored = [loader for loader in scored if loader.role == "validation" and steps]
-        repeats = [loader for loader in scored if self.is_training_set(loader)]
-        for loader in repeats:
-            if len(repeats) < len(scored):
-                why = "beside a true validation"
-            elif all(len(each.rows) <= GLANCE and not each.end for each in loader.passes):
-                why = "but only for a look at a batch"
-            elif self._renews_statistics(loader):
-                why = "to renew the statistics of batch norms or observers"
+        others = [loader for loader in scored if not self.is_training_set(loader)]
+        for loader in scored:
+            if loader in others:
+                why = self._why_mixed(loader, others)
             else:
-                continue
-            loader.role, loader.why = "extra pass", f"it reads the training set, {why}"
+                why = self._why_repeated(loader, others)
+            if why:
+                loader.role, loader.why = "extra pass", why
+
+    def _why_repeated(self, loader: Loader, others: list[Loader]) -> str:
+        """What a pass over the training set is good for, if it is no validation."""
+        if others and not _is_called_held_out(loader, others):
+            why = "beside a true validation"
+        elif all(len(each.rows) <= GLANCE and not each.end for each in loader.passes):
+            why = "but only for a look at a batch"
+        elif self._renews_statistics(loader):
+            why = "to renew the statistics of batch norms or observers"
+        elif all(any(tally.is_other_model for tally in p.tallies) for p in loader.passes):
+            why = "for a model that is not trained, as FID does"
+        else:
+            return ""
+        return f"it reads the training set, {why}"
+
+    def _why_mixed(self, loader: Loader, others: list[Loader]) -> str:
+        """Likewise for a pass over both trained and other samples."""
+        clean = [each for each in others if not self.overlap_with_training(each).shared]
+        if loader in clean or all(len(each.rounds) < len(loader.rounds) for each in clean):
+            return ""
+        earlier = [each for each in self.trained_before(loader) if each.time < loader.first.time]
+        if earlier and earlier[-1].is_whole and not overlap(loader, earlier).shared:
+            return "it is a pool that training takes new samples from, beside a true validation"
+        found = overlap(self.training_of(loader)[-1], loader.passes)
+        if found.shared >= 0.9 * found.size and not _is_called_held_out(loader, clean):
+            return "it reads the training set and more, beside a true validation"
+        return ""
+
+    def _is_its_training(self, loader: Loader) -> bool:
+        return any(loader.built is each.built for each in self.training_of(loader))
 
     def _renews_statistics(self, loader: Loader) -> bool:
         return any(
@@ -187,6 +219,11 @@ class WatchedRun:
         seen = min((_share_seen(other, self.order_of(other).size) for other in alike), default=1.0)
         spread = 3 * math.sqrt(found.size * seen * (1 - seen))
         return seen < 1 and found.shared > max(0, seen * found.size - spread - 1)
+
+
+def _is_called_held_out(loader: Loader, true: list[Loader]) -> bool:
+    """A helper may give every loader one name."""
+    return loader.built.held_out_name not in {"", *(each.built.held_out_name for each in true)}
 
 
 def _lengths(loader: Loader) -> set[int | None]:

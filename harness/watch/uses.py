@@ -14,6 +14,8 @@ from pipecert.harness.watch.recorder import layout
 
 Kind = Literal["trained", "scored", "unused", "unclear"]
 
+_MODE = layout.EVAL_MODE | layout.MODE_SET
+
 
 @dataclass(frozen=True)
 class Use:
@@ -51,7 +53,7 @@ class _Timeline:
         self._step = np.cumsum(ends, dtype=np.int32) - ends
         self._is_step_trained = np.append(self._backwards[ends] > 0, False)
         ran, ran_without_grad = self._has(layout.FORWARD), self._has(layout.FORWARD_GRAD_OFF)
-        self._is_scored = (ran_without_grad & self._has(layout.EVAL_MODE | layout.MODE_SET)) | (
+        self._is_scored = (ran_without_grad & self._has(_MODE)) | (
             self._has(layout.GRAD_OFF) & (ran_without_grad | ~ran)
         )
         # Under torch.compile, or without nn.Module, no forward pass is seen.
@@ -99,6 +101,9 @@ class _Timeline:
                 return "unclear", "it was read to its end before the first backward pass"
         elif not is_direct and self._has(layout.FORWARD_GRAD_OFF, rows).any():
             return "unclear", "it is read within training steps, but runs without gradients"
+        is_look = len(rows) == 1 and not each.end and not self._has(layout.OPTIMIZED, rows).any()
+        if is_look and is_direct and self._optimized_sites and self._has(_MODE, rows).any():
+            return "unclear", "gradients were taken on one batch, but no optimizer stepped"
         is_optimized = (each.loader.site, each.dataset.length) in self._optimized_sites
         if is_direct and self._optimized_sites and not is_optimized and len(rows) > 1:
             if self._has(layout.EVAL_MODE, rows[:1]).any():
@@ -109,12 +114,12 @@ class _Timeline:
 
 
 def _stage_starts(process: Process, trained: list[Pass]) -> list[int]:
-    """The rows at which a new optimizer begins, unless the script makes one for every epoch."""
+    """The rows at which a new optimizer or new weights begin, unless they do in every epoch."""
     starts, renewals = set[int](), set[int]()
     for event in process.all(events.OptimizerEvent)[1:]:
         running = [each for each in trained if each.rows[0] < event.at <= each.rows[-1] + 1]
         earlier = [each for each in trained if running and each.rows[0] < running[0].rows[0]]
-        if earlier:
+        if earlier and event.weights != "edited":
             before, now = earlier[-1].loader, running[0].loader
             is_other = (before.fingerprint, before.sampling) != (now.fingerprint, now.sampling)
             (starts if event.has_new_parameters or is_other else renewals).add(

@@ -106,7 +106,8 @@ class Witness:
 
     @guarded
     def transforming(self, value: Any) -> None:
-        self.visit.untransformed.append(contents.contents_of(value))
+        if (found := contents.contents_of(value)).main is not None:
+            self.visit.untransformed.append(found)
 
     def _collate(self, collate: Callable[[Any], Any], data: Any, index: Any, is_early: bool) -> Any:
         taps.active.witness = None
@@ -218,6 +219,8 @@ class Witness:
             stored = contents.contents_of(rows[position])
         elif visit.untransformed:
             stored = visit.untransformed[0]
+        elif (row := structure.chosen_row(dataset, position)) is not None:
+            stored = contents.contents_of(row)
         else:
             return 0, self._distinction(found)
         return stored.content, self._distinction(stored)

@@ -15,7 +15,10 @@ from typing import Any, NamedTuple
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
 from torch.utils.data import DataLoader, dataloader, get_worker_info
 from torch.utils.data._utils import fetch
 
@@ -105,6 +108,7 @@ def install() -> None:
             raise RuntimeError(f"torch {torch.__version__} has no {owner.__name__}.{name}")
     for owner, name, wrapper in wanted:
         _wrap(owner, name, wrapper)
+    register_optimizer_step_pre_hook(_optimizing)
     register_optimizer_step_post_hook(_optimized)
     nn.modules.module.register_module_buffer_registration_hook(_register_buffer)
     shuffles.listen(lambda site, rows: _note("lossy_shuffle", site=site, rows=rows))
@@ -142,6 +146,8 @@ def _prepare(iterator: Any, loader: Any) -> None:
 def _current_pass(rank: Rank, iterator: Any) -> Pass:
     """A pass begins when its first batch is asked for."""
     current = vars(iterator)[_SLOT]
+    if isinstance(current, Pass) and rank.is_asked_anew(current):
+        current = current.loader
     if not isinstance(current, Pass):
         current = vars(iterator)[_SLOT] = rank.begin(iterator, current)
     rank.waiting(current)
@@ -217,6 +223,11 @@ def _backward(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     result = original(*args, **kwargs)
     _tell(Rank.finished_backward)
     return result
+
+
+def _optimizing(*_: Any) -> None:
+    if not torch.compiler.is_compiling():
+        _tell(lambda rank: rank.weights.stepping())
 
 
 def _optimized(optimizer: Any, *_: Any) -> None:

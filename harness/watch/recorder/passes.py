@@ -40,6 +40,7 @@ class Pass:
     steps: int = 0
     has_ended: bool = False
     ran_out: bool = False
+    exhausted_at: tuple[int, int] | None = None  # The numbers of passes and of backward passes.
     is_epoch: bool = False
     labels: Counter[int] = field(default_factory=Counter)
     tally: dict[str, Any] = field(default_factory=dict)
@@ -106,7 +107,9 @@ class Sites:
 
     def built(self, loader: Any, dataset: Any) -> None:
         site, is_theirs = sites.caller()
-        lines = site, sites.callers_caller() if is_theirs else ""
+        lines = (
+            (site, sites.callers_caller(), sites.held_out_name()) if is_theirs else (site, "", "")
+        )
         if is_theirs:
             self._of_dataset.set(dataset, lines)
         elif any(name in site for name in ("accelerate/", "lightning/")):
@@ -115,9 +118,9 @@ class Sites:
             lines = self._of_dataset.get(dataset) or self._of_dataset.get(inner) or lines
         self._of_loader.set(loader, lines)
 
-    def of(self, loader: Any) -> tuple[str, str]:
-        """The line that built it, and the one that called that."""
-        return self._of_loader.get(loader) or (sites.caller()[0], "")
+    def of(self, loader: Any) -> tuple[str, str, str]:
+        """The line that built it, the one that called that, and its name if that says held out."""
+        return self._of_loader.get(loader) or (sites.caller()[0], "", "")
 
 
 class Catalogue:
@@ -170,7 +173,7 @@ class Catalogue:
         is_stream = structure.is_stream(loader.dataset)
         is_infinite = is_stream and any(not s["is_sized"] and not s["is_dataset"] for s in samplers)
         indexed = [structure.length(d) for d in datasets.values() if not structure.is_stream(d)]
-        (site, called_from), number = self._built.of(loader), self._number("loader")
+        (site, called_from, name), number = self._built.of(loader), self._number("loader")
         parts = [(part["kind"], part["indices"]) for part in samplers]
         self._journal.event(
             "loader",
@@ -191,6 +194,7 @@ class Catalogue:
             random_transforms=structure.random_transforms(loader.dataset),
             seed=contents.digest([torch.initial_seed()]),
             trainer=sites.trainer(),
+            held_out_name=name,
         )
         numbers = {path: source for path, (source, _) in sources.items()}
         epoch = indexed[0] if indexed and (is_infinite or not is_stream) else None

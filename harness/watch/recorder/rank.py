@@ -19,6 +19,7 @@ from .journal import Journal, guarded
 from .layers import Modes, Statistics, dropouts
 from .passes import Catalogue, Loader, Pass, Sites
 from .quantizers import Quantizers
+from .weights import Weights, is_lazy
 
 BATCH_LIMIT = int(os.environ.get(layout.BATCHES_VARIABLE) or 0)
 _EPOCH_LIMIT = int(os.environ.get(layout.EPOCHS_VARIABLE) or 0)
@@ -43,6 +44,7 @@ class Rank:
         self.journal = Journal()
         self.modes, self.statistics = Modes(self.journal), Statistics(self.journal)
         self.catalogue, self.quantizers = Catalogue(self.journal, built), Quantizers(self.journal)
+        self.weights = Weights(self.journal)
         self.uses_compile = False
         self._place: tuple[int, int] | None = None
         self._passes = self._backwards = self._probed = self._reader = 0
@@ -51,8 +53,7 @@ class Rank:
         self._unconsumed: dict[int, Pass] = {}
         self._has_run_model = self._was_for_scoring = False
         self._epochs: Counter[object] = Counter()
-        self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._parameters: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._first_weight: tuple[int, ...] = ()
         self._pid = os.getpid()
 
     def place(self) -> tuple[int, int]:
@@ -88,8 +89,16 @@ class Rank:
             stated_samples=iterator._IterableDataset_len_called,
             skipped=int(iterator._num_yielded),
             worker_pids=[worker.pid for worker in getattr(iterator, "_workers", ())],
+            settings=structure.settings(iterator._dataset),
         )
         return begun
+
+    def is_asked_anew(self, current: Pass) -> bool:
+        """Whether a later epoch loops over an iterator that is used up, which is an empty pass."""
+        if current.exhausted_at is None:
+            return False
+        passes, backwards = current.exhausted_at
+        return self._passes > passes and (self._backwards == backwards) == bool(current.steps)
 
     def _abandon(self, abandoned: Pass) -> None:
         abandoned.has_ended = True  # The collector may call this in the midst of a write.
@@ -124,6 +133,8 @@ class Rank:
         if current.has_ended:
             return
         current.has_ended = current.ran_out = True
+        if how == "exhausted" and current.batches:
+            current.exhausted_at = self._passes, self._backwards
         current.flush(self.journal)
         self.journal.event("end", number=current.number, how=how)
         if self.statistics.watched == current.number:
@@ -153,6 +164,7 @@ class Rank:
         self.place()
         self.statistics.trained()
         self.modes.training()
+        self.weights.shapes.add(self._first_weight)
         self._backwards += 1
         self.journal.amend(backwards=1)
         fed = [p for p in self._unconsumed.values() if p is self._latest or not p.has_ended]
@@ -179,12 +191,7 @@ class Rank:
         return self._epochs[current.loader.job] + (not current.is_epoch) + within
 
     def optimized(self, optimizer: Any) -> None:
-        if optimizer not in self._optimizers:
-            self._optimizers.add(optimizer)
-            held = {id(p): p for group in optimizer.param_groups for p in group["params"][:64]}
-            is_new = not any(key in self._parameters for key in held)
-            self._parameters.update(held)
-            self.journal.event("optimizer", has_new_parameters=is_new)
+        self.weights.stepped(optimizer, self._passes)
         self.journal.amend(layout.OPTIMIZED)
 
     def _arm(self) -> None:
@@ -227,11 +234,15 @@ class Rank:
             # If another thread reads the loader, this may be a layer in the middle of a step.
             if not is_due or self._reader != threading.get_ident():
                 return False
-            if module._parameters.get("weight") is None:
+            weight = module._parameters.get("weight")
+            if weight is None or is_lazy(weight):
                 return self._probed < _MOST_PROBED_CALLS
+            self._first_weight = shape = tuple(weight.shape)
+            if latest.batches == 1 and self._backwards:
+                latest.tally["is_other_model"] = shape not in self.weights.shapes
             array = contents.as_array(inputs[0]) if inputs else None
             if array is not None and array.ndim > 1:
-                where = f"{type(module).__name__}{list(module.weight.shape)}"  # type: ignore[arg-type]
+                where = f"{type(module).__name__}{list(shape)}"
                 for sums in filter(None, map(contents.measure, array[:8])):
                     latest.measure(where, sums, list(array.shape[1:]))
             return False

@@ -5,6 +5,8 @@ from __future__ import annotations
 import dis
 import functools
 import itertools
+import linecache
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -16,6 +18,8 @@ import torch
 _OURS = (f"{Path(__file__).parent}/", f"{Path(torch.__file__).parent}/", "<frozen")
 _INSTALLED = (sysconfig.get_path("stdlib") + "/", sysconfig.get_path("scripts") + "/")
 _STARTED_IN = str(Path.cwd())
+_GIVEN = re.compile(r"""\s*(?:return |([\w.\[\]"']+)\s*(?::[^=]+)?=)\s*[\w.]+\(""")
+_HELD_OUT = re.compile(r"(?i)(\b|_)(val|valid|validation|dev|test)_?(data_?)?(loader|dl)$")
 
 
 def _frames() -> Iterator[FrameType]:
@@ -49,10 +53,23 @@ def caller() -> tuple[str, bool]:
     return lines[0] if lines else ("an unknown line", False)
 
 
+def _their_frames() -> Iterator[FrameType]:
+    return (frame for frame in _frames() if locate(frame.f_code.co_filename)[1])
+
+
+def held_out_name() -> str:
+    """The variable or function that gets the loader being built, if it is like `val_loader`."""
+    names = []
+    for frame in itertools.islice(_their_frames(), 2):
+        if given := _GIVEN.match(linecache.getline(frame.f_code.co_filename, frame.f_lineno)):
+            names.append(given[1] or frame.f_code.co_name)
+    is_trainings = any(re.search("(?i)train.*(loader|dl)", name) for name in names)
+    return "" if is_trainings else next(filter(_HELD_OUT.search, names), "")
+
+
 def callers_caller() -> str:
     """The team's next line above `caller`, which tells apart the loaders that one helper builds."""
-    theirs = (frame for frame in _frames() if locate(frame.f_code.co_filename)[1])
-    frame = next(itertools.islice(theirs, 1, None), None)
+    frame = next(itertools.islice(_their_frames(), 1, None), None)
     if frame is None or frame.f_code.co_name == "<module>":
         return ""
     return f"{locate(frame.f_code.co_filename)[0]}:{frame.f_lineno}"

@@ -26,6 +26,8 @@ RNGS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generat
 
 _MOST_OBJECTS, _MOST_MEMBERS, _DEEPEST = 1500, 64, 9
 _PLAIN = (str, bytes, int, float, type(None), np.ndarray, np.generic, torch.Tensor, type)
+_TABLES = (list, range, torch.Tensor, np.ndarray)
+_ROW_NUMBERS = re.compile(r"_?(ids|idxs?|inds?|indices|index(es)?|rows)")
 _WORKING_NAMES = {"iter", "__iter__", "next", "list", "tuple", "sum", "print", "open"}
 _WORKING_OPCODES = {"STORE_ATTR", "STORE_GLOBAL", "GET_ITER", "LIST_EXTEND"}
 
@@ -153,6 +155,20 @@ def stored_rows(dataset: Any) -> Any:
     return max(tables, key=row_size, default=None)
 
 
+def chosen_row(dataset: Any, position: int) -> Any:
+    """Where a dataset holds the table of all splits, and the numbers of its own rows."""
+    held, size = attributes(dataset), length(dataset) or 0
+    lists = [v for k, v in held.items() if _ROW_NUMBERS.fullmatch(k) and type(v) in _TABLES]
+    if len(lists) != 1 or not 0 <= position < size or not getattr(lists[0], "ndim", 1):
+        return None
+    stores = [each for each in held.values() if type(each) is dict and len(each) <= 16]
+    arrays = [v for each in (held, *stores) for v in each.values() if type(v) in _TABLES[2:]]
+    table: Any = max(arrays, key=row_size, default=[])
+    rows = [leaf for _, leaf in leaves(lists[0][position])] if len(lists[0]) == size else []
+    is_row = [*map(type, rows)] == [int] and row_size(table) > 1 and 0 <= rows[0] < len(table)
+    return table[rows[0]] if is_row else None
+
+
 def row_size(table: Any) -> int:
     if issubclass(type(table), (torch.Tensor, np.ndarray)):
         is_dense = getattr(table, "layout", torch.strided) == torch.strided
@@ -194,9 +210,15 @@ def is_slice(rows: Any) -> bool:
 
 def fingerprint(value: Any) -> int:
     """Of an object's settings and a glimpse of its data: the same wherever it is built alike."""
-    is_table = type(value) in (list, range, torch.Tensor, np.ndarray)
-    held = {"": value} if is_table else attributes(value)
+    held = {"": value} if type(value) in _TABLES else attributes(value)
     return digest([type(value).__name__, *(part for v in held.values() for part in _glimpse(v))])
+
+
+def settings(dataset: Any) -> int:
+    """Of the numbers, words and transforms that the datasets within `dataset` hold just now."""
+    held = (v for each in datasets_in(dataset).values() for v in attributes(each).values())
+    plain = (bool, int, float, str)
+    return digest(v if type(v) in plain else id(v) * callable(v) for v in held)
 
 
 def holdings(dataset: Any) -> int:
@@ -277,7 +299,10 @@ def _described(part: Any) -> dict[str, Any]:
         if issubclass(type(value), (list, tuple, range, np.ndarray, torch.Tensor))
         and getattr(value, "ndim", 1) > 0
     }
+    source = held.get("data_source", held.get("dataset"))
+    is_torchs = type(part).__module__.startswith("torch.utils.data.") and not is_stream(part)
     return {
+        "dataset_length": length(source) if is_torchs and is_dataset(source) else None,
         "kind": type(part).__name__,
         "length": length(part),
         "is_sized": hasattr(type(part), "__len__"),

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -59,8 +59,8 @@ def _read_file(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 
 
 def _compose(original: Callable[..., Any], transform: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if args and (witness := active.witness) and not witness.visit.files:
-        witness.transforming(args[0])
+    if (witness := active.witness) and not witness.visit.files:
+        witness.transforming(args[0] if args else kwargs.get("image"))
     return original(transform, *args, **kwargs)
 
 
@@ -70,12 +70,27 @@ def listen_for_files() -> None:
     sys.addaudithook(_on_audit)
 
 
-def patches_for(datasets: Iterable[Any]) -> Iterator[Patch]:
-    kinds = {type(dataset) for dataset in datasets}
-    owners = {next((c for c in k.__mro__ if "__getitem__" in vars(c)), object) for k in kinds}
-    for owner in owners:
-        if type(vars(owner).get("__getitem__")) is types.FunctionType:
-            yield around(owner, "__getitem__", _get_item)
+def _around_methods(
+    values: Iterable[Any], name: str, wrapper: Callable[..., Any]
+) -> Iterator[Patch]:
+    kinds = set(map(type, values))
+    for owner in {next((c for c in k.__mro__ if name in vars(c)), object) for k in kinds}:
+        if type(vars(owner).get(name)) is types.FunctionType:
+            yield around(owner, name, wrapper)
+
+
+def patches_for(datasets: Collection[Any]) -> Iterator[Patch]:
+    yield from _around_methods(datasets, "__getitem__", _get_item)
+    held = (
+        contents.attributes(d).get(name) for d in datasets for name in ("transform", "transforms")
+    )
+    # Such as the Compose of albumentations, or a team's own.
+    others = (
+        each
+        for each in held
+        if not any(c.__module__.startswith("torch") for c in type(each).__mro__)
+    )
+    yield from _around_methods(others, "__call__", _compose)
     for module, name in _FILE_READERS:
         if name in contents.attributes(sys.modules.get(module)):
             yield around(sys.modules[module], name, _read_file)

@@ -34,6 +34,8 @@ def of_same_ranks(loader: Loader) -> str:
         return (
             "the iterable dataset does not divide its samples by rank, and no trainer does it "
             "for it."
+        ) + " A worker's share must follow from `rank * num_workers + worker_id`." * (
+            loader.built.workers > 1
         )
     if loader.built.trainer == "lightning":
         return "Lightning adds no DistributedSampler: use_distributed_sampler is False."

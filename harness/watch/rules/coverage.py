@@ -34,9 +34,10 @@ def covers_dataset(run: WatchedRun, loader: Loader) -> str | None:
     """A whole pass leaves out no more than a tail, and not the same one each time. A `Subset`,
     weights, drawing with replacement, repeated augmentation, a sampler that is asked for fewer
     samples and a pass that ends early are not judged, unless a shuffle of a tensor made the
-    repeats."""
+    repeats. A sampler of a smaller dataset fails, as does one weight per class."""
     require_not_used_up(loader)
-    found, warning = run.order_of(loader), _require_sound_shuffles(run, loader)
+    found = run.order_of(loader)
+    warning = require_reach(found) or _require_sound_shuffles(run, loader)
     try:
         _require_coverage(found)
     except NoEvidence as reason:
@@ -54,9 +55,50 @@ def require_not_used_up(loader: Loader) -> None:
         raise Violation(
             f"it gives {counted(last.size, 'sample')}, and then none in "
             f"{counted(len(later), 'later pass')}",
-            cause="its dataset or sampler is a generator, which one pass uses up. Start anew in "
-            "__iter__.",
+            cause="its dataset or sampler is a generator, which one pass uses up, or the loop "
+            "keeps one iterator. Start anew for each pass.",
         )
+
+
+def require_reach(found: Order) -> str | None:
+    """Whether the sampler can draw every index, and those lead to every sample."""
+    own, size = found.loader.built.samplers[-1], found.size or 0
+    if found.loader.built.is_stream or found.loader.first.column("index").min() < 0:
+        return None
+    is_weights = own.kind == "WeightedRandomSampler"
+    reach = own.tables.get("weights") if is_weights else own.dataset_length
+    if not reach or not found.loader.first.column("index").max() < reach < size:
+        return _require_every_place(found.loader)
+    said = f"draws only from the first {reach:,} of its {size:,} samples"
+    if not is_weights:
+        raise Violation(f"it {said}", cause=f"{own.kind} was built for another, smaller dataset.")
+    if 4 * reach <= min(size, own.length or 0):
+        raise Violation(f"it {said}", cause=f"{own.kind} needs a weight per sample, not per class.")
+    return f"{said}: the others have no weight"
+
+
+def _require_every_place(loader: Loader) -> str | None:
+    """A wrapper that is as long as its parts together should lead to each of their samples."""
+    whole = next((r for r in loader.rounds if all(p.is_whole for p in r.values())), None)
+    outer, *parts = (loader.first.process.sources[number] for number in loader.built.sources)
+    is_wrapper = not parts or outer.length == sum(part.length or 0 for part in parts)
+    is_chosen = any(source.kind == "Subset" for source in (outer, *parts))
+    if not whole or not is_wrapper or is_chosen or (loader.draws and loader.role == "training"):
+        return None
+    indices, places = (
+        np.unique(np.concatenate([each.column(name) for each in whole.values()]))
+        for name in ("index", "place")
+    )
+    sources = np.unique(places >> layout.POSITION_BITS)
+    if len(indices) != outer.length or places[0] < 0 or len(places) >= len(indices):
+        return None
+    said = f"gives only {len(places):,} different samples for its {len(indices):,} indices"
+    if len(sources) < len({part.data_key or part.number for part in parts if part.length}):
+        raise Violation(
+            f"it {said}, and none from one of the datasets that its length counts",
+            cause=f"{outer.kind}.__getitem__ sends an index to the wrong dataset.",
+        )
+    return f"{said}. Its dataset puts some in the place of others"
 
 
 def _require_sound_shuffles(run: WatchedRun, loader: Loader) -> str | None:

@@ -29,6 +29,11 @@ def epochs_differ(run: WatchedRun, loader: Loader) -> None:
         and not found.draws_freely
     ):
         raise NoEvidence("an epoch is one batch, whose order does not matter")
+    if any(
+        each.built is loader.built and each.stage < loader.stage
+        for each in run.having("validation")
+    ):
+        raise NoEvidence("it is an earlier model's validation, as for fitting a temperature")
     _require_no_replay(run, loader)
     _require_new_shards(found)
     recording = _as_epochs(found)

@@ -5,10 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
+from pipecert.harness.watch import events
+from pipecert.harness.watch.identities import halves, recurrence
 from pipecert.harness.watch.loaders import Loader, counted
 from pipecert.harness.watch.overlap import Overlap, overlap
+from pipecert.harness.watch.processes import Pass
 from pipecert.harness.watch.recorder import layout
-from pipecert.harness.watch.rules.declaring import loader_rule
+from pipecert.harness.watch.rules.declaring import Suspicion, loader_rule
+from pipecert.harness.watch.rules.ranks import UNKNOWN_SAMPLES
 from pipecert.harness.watch.run import WatchedRun
 
 _MOST_COMPARED = 8
@@ -17,9 +21,10 @@ _MOST_COMPARED = 8
 @loader_rule("no sample is both trained and validated on", "validation")
 def no_leak(run: WatchedRun, loader: Loader) -> str | None:
     """As told by its place in a dataset, its file's bytes, or its content. An extra pass over the
-    training set is fine beside a true validation. Short or blank samples count only where chance
-    does not explain them. Each model of a cross-validation is judged alone. Models that are
-    scored on splits that partly overlap are a warning."""
+    training set is fine beside a true validation, unless it is named like `val_loader`. Short or
+    blank samples count only where chance does not explain them. Each model of a cross-validation
+    is judged alone, unless it keeps the last one's weights. Models that are scored on splits that
+    partly overlap are a warning."""
     if not run.trained_before(loader):
         raise NoEvidence("no training came before validation")
     found = run.overlap_with_training(loader)
@@ -31,11 +36,60 @@ def no_leak(run: WatchedRun, loader: Loader) -> str | None:
             f"{sites}\n{_evidence(found, 'training')}",
             cause=_cause(found, loader, training),
         )
+    warning = _require_new_weights(run, loader)
     if (loader.first.column("flags") & layout.BARE_INDEX).all():
         raise NoEvidence("it delivers bare indices, and no samples")
     if not (loader.first.column("content").any() or _shares_a_dataset(run, loader)):
         raise NoEvidence("its samples are of another dataset, and not in main memory")
-    return _other_split(run, loader) or _trained_test_set(run, loader)
+    warning = warning or _other_split(run, loader) or _trained_split(run, loader)
+    if all(map(_is_untraceable, run.training_of(loader))) and not _shares_a_dataset(run, loader):
+        raise Suspicion(UNKNOWN_SAMPLES, warning)
+    return warning
+
+
+def _is_untraceable(training: Loader) -> bool:
+    if not training.augments or training.first.column("origin").any():
+        return False
+    rounds = halves(training)
+    return rounds is not None and not recurrence(*rounds)
+
+
+def _require_new_weights(run: WatchedRun, loader: Loader) -> str | None:
+    """Weights that go on to another split have seen what that one holds out."""
+    scored = [each for each in run.loaders if each.role in ("validation", "extra pass")]
+    own = [each for each in scored if each.first.process is loader.first.process]
+    for later in own[own.index(loader) + 1 :][:_MOST_COMPARED]:
+        trained = _shaping(run, later.first)
+        before = [each for each in trained if each.time < loader.first.time]
+        if not before or trained[-1].time < loader.passes[-1].time:
+            continue
+        is_split = overlap(loader, trained[-1:]).shared and not overlap(later, trained[-1:]).shared
+        if is_split and (found := overlap(later, before)).shared:
+            said = (
+                f"is followed by another split, at {later.site}, of whose "
+                f"{counted(found.size, 'sample')} the same weights were trained on {found.shared:,}"
+            )
+            if later.site != loader.site:
+                return said
+            raise Violation(
+                f"it {said}\n{_evidence(found, 'training')}",
+                cause="one model goes on from split to split. Build a new one for each fold, or "
+                "keep the split.",
+            )
+    return None
+
+
+def _shaping(run: WatchedRun, scored: Pass) -> list[Pass]:
+    """The training passes that its weights are known to come from, whatever the optimizer."""
+    told = [e for e in scored.process.all(events.OptimizerEvent) if e.at <= scored.rows[0]]
+    start = next((event for event in reversed(told) if event.weights != "kept"), None)
+    if start is None or start.weights != "new":
+        return []
+    passes = (p for each in run.having("training") for p in each.passes)
+    own = (p for p in passes if p.process is scored.process)
+    return sorted(
+        (p for p in own if start.at - 1 <= p.rows[-1] < scored.rows[0]), key=lambda p: p.time
+    )
 
 
 def _shares_a_dataset(run: WatchedRun, loader: Loader) -> bool:
@@ -45,23 +99,26 @@ def _shares_a_dataset(run: WatchedRun, loader: Loader) -> bool:
     return any(own & other - {-1} for other in others)
 
 
-def _trained_test_set(run: WatchedRun, loader: Loader) -> str | None:
-    """One last pass over a copy of some training samples looks more like a test than a check."""
+def _trained_split(run: WatchedRun, loader: Loader) -> str | None:
+    """A pass over some training samples may be in the place of the test, or of the validation."""
     end = max(each.time for each in run.trained_before(loader))
-    for other in run.having("extra pass"):
-        is_last = other.stage == loader.stage and other.first.time > max(end, loader.first.time)
-        if is_last and other.first.is_whole and not other.first.changed("batch_norms"):
-            lengths = [each.first.dataset.length or 0 for each in run.training_of(loader)]
-            is_part = (other.first.dataset.length or 0) < 0.5 * min(lengths)
-            if (
-                is_part
-                and not _shares_a_dataset(run, other)
-                and run.overlap_with_training(other).shared
-            ):
-                return (
-                    f"is held out, but the one at {other.site}, which is scored after training, "
-                    "holds training samples. If that is the test set, it leaks"
-                )
+    own = [each for each in run.loaders if each.stage == loader.stage]
+    is_validated = any(each.role == "validation" and each.first.time < end for each in own)
+    size = min(each.first.dataset.length or 0 for each in run.training_of(loader))
+    for other in (each for each in own if each.role == "extra pass" and each.first.is_whole):
+        if other.first.time > max(end, loader.first.time) and not _shares_a_dataset(run, other):
+            when, split = "after training", "test"
+        elif other.first.time < end and not is_validated:
+            when, split = "between epochs", "validation"
+        else:
+            continue
+        is_part = (other.first.dataset.length or 0) < 0.5 * size
+        is_scored = is_part and not other.first.changed("batch_norms")
+        if is_scored and run.overlap_with_training(other).shared:
+            return (
+                f"is held out, but the one at {other.site}, which is scored {when}, holds "
+                f"training samples. If that is the {split} set, it leaks"
+            )
     return None
 
 

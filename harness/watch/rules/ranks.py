@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,6 +22,10 @@ from pipecert.harness.watch.rules.declaring import blaming, loader_rule
 from pipecert.harness.watch.run import WatchedRun
 
 UNKNOWN_SAMPLES = "augmented samples without an index, a key or a file cannot be known again"
+
+_MOST_EPOCHS = 4
+# Fewer shards may be drawn alike by chance.
+_FEWEST_UNITS = 4
 
 
 def _require_several_ranks(loader: Loader) -> None:
@@ -86,9 +91,35 @@ def _require_shares(found: Order) -> None:
     is_exact_pass = (
         found.identity.name == "index" and not found.draws_freely and own.kind != "RandomSampler"
     )
-    overlaps.ranks_do_not_overlap(
-        recording, padding=sampling.padding(loader), is_shuffle=is_exact_pass and is_plain
-    )
+    # torch's own sampler pads to a multiple of the ranks, and not to whole batches.
+    is_torchs = {part.kind for part in loader.built.samplers} <= {
+        "BatchSampler",
+        "DistributedSampler",
+    }
+    padding = len(loader.ranks) - 1 if is_torchs else sampling.padding(loader)
+    overlaps.ranks_do_not_overlap(recording, padding=padding, is_shuffle=is_exact_pass and is_plain)
+    if loader.built.is_stream and loader.built.workers > 1:
+        _require_workers_of_their_own(recording)
+
+
+def _require_workers_of_their_own(recording: order.Recording) -> None:
+    """Ranks may have just one worker's share in common, which is too little for their overlap."""
+    epochs = [epoch for epoch in recording.epochs[:_MOST_EPOCHS] if epoch.ended]
+    shares: dict[tuple[int, int], list[bytes]] = defaultdict(list)
+    evidence: Counter[tuple[int, int]] = Counter()
+    for epoch in epochs:
+        for key, stream in next(clones.by_worker(epoch.ranks, 0)).items():
+            shares[key].append(np.unique(stream.samples).tobytes())
+            evidence[key] += len(np.unique(stream.units))
+    owners: dict[tuple[bytes, ...], tuple[int, int]] = {}
+    for key, share in shares.items():
+        other = owners.setdefault(tuple(share), key)
+        if other[0] != key[0] and evidence[key] >= _FEWEST_UNITS:
+            raise Violation(
+                f"worker {other[1]} of rank {other[0]} and worker {key[1]} of rank {key[0]} "
+                "yield the same samples",
+                cause="",
+            )
 
 
 def _require_fewer_than_all(counts: list[int], loader: Loader, who: str) -> None:

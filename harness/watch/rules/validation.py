@@ -21,6 +21,7 @@ from pipecert.harness.watch.rules.coverage import (
     indexed,
     require_not_used_up,
     require_planned_coverage,
+    require_reach,
     require_whole_stream,
 )
 from pipecert.harness.watch.rules.declaring import Suspicion, blaming, loader_rule
@@ -39,6 +40,7 @@ def validates_all(run: WatchedRun, loader: Loader) -> str | None:
     found = run.order_of(loader)
     require_not_used_up(loader)
     _require_no_draw(found)
+    warning = require_reach(found)
     whole = [r for r in loader.rounds if all(each.is_whole for each in r.values())]
     whole = [
         r for r in whole if len(r) == len(loader.ranks) or not all(map(_is_glance, r.values()))
@@ -54,7 +56,7 @@ def validates_all(run: WatchedRun, loader: Loader) -> str | None:
         _require_planned(found)
     indexed(found)
     warnings = [_require_round(found, by_rank) for by_rank in whole[-_MOST_ROUNDS:]]
-    return next(filter(None, warnings), None)
+    return next(filter(None, warnings), warning)
 
 
 def _is_glance(each: Pass) -> bool:
@@ -292,7 +294,15 @@ def _comparable(loader: Loader) -> list[tuple[list[Pass], list[Pass]]]:
             and ranks_share_a_dataset(loader)
         ):
             rounds = [rounds[0][:1], rounds[0][1:]]
-    return [*itertools.pairwise(filter(None, rounds))]
+    pairs = itertools.pairwise(filter(None, rounds))
+    return [(first, second) for first, second in pairs if not _is_set_anew(first[0], second[0])]
+
+
+def _is_set_anew(first: Pass, second: Pass) -> bool:
+    """The script changed the dataset in between, as for another corruption or a flip."""
+    is_one_loader = first.process is second.process and first.loader is second.loader
+    is_random = bool(first.draws and second.draws)
+    return is_one_loader and first.begun.settings != second.begun.settings and not is_random
 
 
 def _sameness(first: list[Pass], second: list[Pass]) -> float | None:
