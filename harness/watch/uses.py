@@ -34,11 +34,15 @@ def uses_in(process: Process) -> dict[Pass, Use]:
     stages = {each: int(np.searchsorted(starts, each.rows[0], "right")) for each in passes}
     # A sanity pass comes before the first step of the model that it belongs to.
     later: dict[int, int] = {}
+    followed: set[int] = set()
     for each in reversed(passes):
         if found[each][0] == "scored":
             is_first = each is timeline.first_of[each.loader.number]
-            if is_first and later.get(each.loader.number) == stages[each] + 1:
+            is_last = stages[each] not in followed
+            if is_first and is_last and later.get(each.loader.number) == stages[each] + 1:
                 stages[each] += 1
+            else:
+                followed.add(stages[each])
             later[each.loader.number] = stages[each]
     return {each: Use(*found[each], stages[each]) for each in passes}
 

@@ -213,14 +213,17 @@ class Witness:
             origin = digests[0] if len(digests) == 1 else contents.digest(digests)
             return origin, layout.FROM_FILE | self._distinction(found)
         if id(dataset) not in self._rows:
-            self._rows[id(dataset)] = structure.stored_rows(dataset)
-        rows = self._rows[id(dataset)]
+            self._rows[id(dataset)] = (
+                structure.stored_rows(dataset),
+                *structure.chosen_rows(dataset),
+            )
+        rows, table, chosen = self._rows[id(dataset)]
         if rows is not None and 0 <= position < len(rows):
             stored = contents.contents_of(rows[position])
         elif visit.untransformed:
             stored = visit.untransformed[0]
-        elif (row := structure.chosen_row(dataset, position)) is not None:
-            stored = contents.contents_of(row)
+        elif 0 <= position < len(chosen):
+            stored = contents.contents_of(table[int(chosen[position])])
         else:
             return 0, self._distinction(found)
         return stored.content, self._distinction(stored)

@@ -55,7 +55,9 @@ def _held_by(value: Any) -> list[tuple[str, Any]]:
     if kind is types.FunctionType:
         return _named_by(value)
     if kind is types.MethodType:
-        return [(".__self__", value.__self__)]
+        return [(".__self__", value.__self__), *_members_named(value.__self__, "cls", None)]
+    if kind in (staticmethod, classmethod):
+        return [(".__func__", value.__func__)]
     if kind is functools.partial:
         return [(".func", value.func), (".args", value.args), (".keywords", value.keywords)]
     if issubclass(kind, (types.ModuleType, *RNGS)) or kind.__module__ in ("logging", "threading"):
@@ -77,15 +79,36 @@ def _is_theirs(module: str) -> bool:
 
 def _named_by(function: types.FunctionType) -> list[tuple[str, Any]]:
     if not sites.locate(function.__code__.co_filename)[1]:
-        return []
+        return [(".__wrapped__", vars(function).get("__wrapped__"))]
     code, known = function.__code__, function.__globals__
-    named = [(name, known[name]) for name in code.co_names if name in known]
+    names = _names_in(code)
+    named = [(name, known[name]) for name in names if name in known]
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         try:
             named.append((name, cell.cell_contents))
         except ValueError:
             continue
-    return [*named, (".__defaults__", function.__defaults__)]
+    named += [member for name, owner in named for member in _members_named(owner, name, names)]
+    defaults = (
+        (".__defaults__", function.__defaults__),
+        (".__kwdefaults__", function.__kwdefaults__),
+    )
+    return [*named, *defaults]
+
+
+def _names_in(code: types.CodeType) -> list[str]:
+    inner = (each for each in code.co_consts if type(each) is types.CodeType)
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+
+
+def _members_named(owner: Any, path: str, names: list[str] | None) -> list[tuple[str, Any]]:
+    """Of a module or a class of the team's. Without `names`, all of them."""
+    is_module = type(owner) is types.ModuleType
+    if not (is_module or issubclass(type(owner), type)):
+        return []
+    if not _is_theirs(str(vars(owner).get("__name__" if is_module else "__module__"))):
+        return []
+    return [(f"{path}.{k}", v) for k, v in vars(owner).items() if names is None or k in names]
 
 
 def is_dataset(value: Any) -> bool:
@@ -155,18 +178,24 @@ def stored_rows(dataset: Any) -> Any:
     return max(tables, key=row_size, default=None)
 
 
-def chosen_row(dataset: Any, position: int) -> Any:
-    """Where a dataset holds the table of all splits, and the numbers of its own rows."""
-    held, size = attributes(dataset), length(dataset) or 0
-    lists = [v for k, v in held.items() if _ROW_NUMBERS.fullmatch(k) and type(v) in _TABLES]
-    if len(lists) != 1 or not 0 <= position < size or not getattr(lists[0], "ndim", 1):
-        return None
+def chosen_rows(dataset: Any) -> tuple[Any, Any]:
+    """Where a dataset holds the table of all splits: that, and the numbers of its own rows.
+
+    Numbers that come twice, such as those of users, do not stand for samples.
+    """
+    held, size = attributes(dataset), length(dataset)
     stores = [each for each in held.values() if type(each) is dict and len(each) <= 16]
     arrays = [v for each in (held, *stores) for v in each.values() if type(v) in _TABLES[2:]]
-    table: Any = max(arrays, key=row_size, default=[])
-    rows = [leaf for _, leaf in leaves(lists[0][position])] if len(lists[0]) == size else []
-    is_row = [*map(type, rows)] == [int] and row_size(table) > 1 and 0 <= rows[0] < len(table)
-    return table[rows[0]] if is_row else None
+    table: Any = max(arrays, key=row_size, default=None)
+    for name, value in held.items() if size and row_size(table) > 1 else ():
+        if _ROW_NUMBERS.fullmatch(name) and type(value) in _TABLES:
+            rows = next(leaves([*value] if type(value) is range else value), ("", None))[1]
+            if type(value) is list and set(map(type, value)) == {np.int64}:
+                rows = np.array(value)
+            if isinstance(rows, np.ndarray) and rows.shape == (size,) and rows.dtype.kind in "iu":
+                is_within = 0 <= rows.min() <= rows.max() < len(table)
+                return table, rows if is_within and len(np.unique(rows)) == size else ()
+    return None, ()
 
 
 def row_size(table: Any) -> int:

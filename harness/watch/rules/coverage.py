@@ -85,12 +85,14 @@ def _require_every_place(loader: Loader) -> str | None:
     is_chosen = any(source.kind == "Subset" for source in (outer, *parts))
     if not whole or not is_wrapper or is_chosen or (loader.draws and loader.role == "training"):
         return None
-    indices, places = (
+    indices, places, contents = (
         np.unique(np.concatenate([each.column(name) for each in whole.values()]))
-        for name in ("index", "place")
+        for name in ("index", "place", "content")
     )
     sources = np.unique(places >> layout.POSITION_BITS)
-    if len(indices) != outer.length or places[0] < 0 or len(places) >= len(indices):
+    # Pairs may share their first member, which gives them their place.
+    is_repeating = places[0] >= 0 and contents[0] and len(contents) <= len(places) < len(indices)
+    if len(indices) != outer.length or not is_repeating:
         return None
     said = f"gives only {len(places):,} different samples for its {len(indices):,} indices"
     if len(sources) < len({part.data_key or part.number for part in parts if part.length}):

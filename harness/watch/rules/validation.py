@@ -215,6 +215,12 @@ def _require_stream(found: Order, whole: list[Round]) -> None:
     total = sum(each.size for each in whole[0].values())
     if shard and shard.numbers.get("drop_last") and total < stated:
         raise Violation(f"{total:,} of {stated:,} samples are evaluated", cause=_DROP_LAST)
+    readers = len(whole[0]) * max(loader.built.workers, 1)
+    if stated == loader.first.dataset.stored and 0 < stated - total == stated % readers:
+        raise Violation(
+            f"{total:,} of {stated:,} samples are evaluated",
+            cause=f"each of {readers} ranks or workers takes an equal share, and none the rest.",
+        )
     require_whole_stream(Order(replace(loader, rounds=whole[:1])))
 
 

@@ -16,6 +16,7 @@ from torch.utils.data import (
 from tests.watch.forking import broken, correct
 from tests.watch.scripts.parts import (
     Learner,
+    Stream,
     Wrapped,
     fit,
     held_out,
@@ -148,6 +149,35 @@ def lists_of_row_numbers_overlap():
 @correct("no-leak")
 def lists_of_row_numbers_are_apart():
     fit(shuffled(Chosen(range(72), noisy)), DataLoader(Chosen(range(72, 96), torch.clone), 8))
+
+
+@correct()
+def row_numbers_are_of_users_in_both_splits():
+    train, val = Chosen([*range(24)] * 3, noisy), Chosen(range(24), torch.neg)
+    fit(shuffled(train), DataLoader(val, 8))
+
+
+class Pairs(Wrapped):
+    def __getitem__(self, index):
+        return self.inner[index // 2][0] - self.inner[index - 1][0], 0
+
+
+@correct("covers-dataset")
+def pairs_share_their_first_member():
+    fit(shuffled(Pairs(table())))
+
+
+class EqualShares(Stream):
+    def __len__(self):
+        return len(self.x)
+
+    def order(self):
+        return range(len(self) // 2 * 2)
+
+
+@broken("validates-all", "20 of 21 samples")
+def workers_leave_the_remainder():
+    fit(shuffled(table()), DataLoader(EqualShares(21, 1), 8, num_workers=2), epochs=1)
 
 
 class Compose:

@@ -110,6 +110,13 @@ def clients_report_their_training_accuracy():
     learner.validate(held_out())
 
 
+@correct("no-leak")
+def tasks_in_turn_share_a_validation():
+    val, model = held_out(), network()
+    for task in (table(48), table(48, 2)):
+        fit(shuffled(task), val, DataLoader(task, 8), model=model, epochs=1)
+
+
 def _score_the_training_set(scorer):
     data, learner = table(), Learner()
     learner.train(shuffled(data))
