@@ -31,12 +31,10 @@ def of_same_ranks(loader: Loader) -> str:
             )
         return f"{own.kind} is given the same rank in every process, such as the local rank."
     if loader.built.is_stream:
-        return (
-            "the iterable dataset does not divide its samples by rank, and no trainer does it "
-            "for it."
-        ) + " A worker's share must follow from `rank * num_workers + worker_id`." * (
-            loader.built.workers > 1
-        )
+        cause = "the iterable dataset does not divide its samples by rank, and no trainer does."
+        if loader.built.workers > 1:
+            cause += " A worker's share must follow from `rank * num_workers + worker_id`."
+        return cause
     if loader.built.trainer == "lightning":
         return "Lightning adds no DistributedSampler: use_distributed_sampler is False."
     if loader.built.trainer == "accelerate" and not set(kinds) & set(_ACCELERATES):
