@@ -19,7 +19,7 @@ from pipecert.harness.images.augments import require_augments
 from pipecert.harness.images.boxes import clear_pairs, pair_boxes, parts_in_view
 from pipecert.harness.images.cases import LARGE, TALL, WIDE, RecordCase, SceneCase, scene_cases
 from pipecert.harness.images.class_maps import class_maps_of
-from pipecert.harness.images.judging import judge_targets
+from pipecert.harness.images.judging import judge_targets, warn_of_overhang
 from pipecert.harness.images.keypoints import judge_keypoints
 from pipecert.harness.images.labels import LabelTable, judge_labels
 from pipecert.harness.images.mapped import (
@@ -117,6 +117,7 @@ def boxes_follow_objects(run: Run, case: SceneCase) -> None:
             raise
         run.warn(f"{HOOK} takes every box for XYWH, whatever its `bbox_mode` says.")
         return
+    warn_of_overhang(run, HOOK, mapped)
     if any(map(mapped.view.scene.is_crowd, pairs.values())):
         run.warn(f"{HOOK} keeps crowd regions as instances; detectron2 trains on them as objects.")
 

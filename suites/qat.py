@@ -25,7 +25,8 @@ _validate_check = partial(check, hooks=["validate"], libraries=_LIBRARIES)
 @_prepare_check("something is really quantized", pinned=cases.each_model)
 def quantizes(run: Run, case: ModelCase) -> None:
     """The prepared model has a fake-quantizer that a training step calls, that rounds its input,
-    and whose scale comes from data. Quantizing only a part of the model is fine."""
+    and whose scale comes from data. No layer computes with its float weight in place of the
+    rounded one. Quantizing only a part of the model is fine."""
     from pipecert.harness.models.qat import prepared, training
 
     with prepared.prepared(run, case.architecture) as subject:

@@ -114,7 +114,8 @@ def shares_shuffle(run: Run, case: SamplerCase) -> None:
 
 @_roomy_check("every epoch is different")
 def epochs_differ(run: Run, case: SamplerCase) -> None:
-    """On every rank. An infinite stream does not go round in a circle."""
+    """On every rank. An infinite stream does not go round in a circle, and a batch sampler's
+    batches get new members."""
     job = SamplerJob(run, case)
     recording = job.record(trials.MANY_EPOCHS, 2 * case.size)
     epochs.epochs_differ(recording)
@@ -275,7 +276,8 @@ def validation_is_exact(run: Run, case: cases.EvalCase) -> None:
     job = EvalJob(run, case)
     coverage.exactly_once(recording := job.record())
     if any(
-        each.stated_lengths and len(each) not in each.stated_lengths for each in recording.first
+        each.stated_lengths and {len(each), each.steps}.isdisjoint(each.stated_lengths)
+        for each in recording.first
     ):
         job.warn("gives a sampler whose len() is not the number of indices that it yields")
 

@@ -115,7 +115,7 @@ _DECLARED = (
         "make_sampler",
         "sampler",
         f"weights|size {_RANKS}",
-        "An iterable of indices. Without `__len__` it is infinite.",
+        "An iterable of indices or batches. Without `__len__` it is infinite.",
     ),
     Hook(
         "make_eval_sampler",

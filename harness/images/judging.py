@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from pipecert.harness.checks.run import Run
 from pipecert.harness.checks.violations import Inconclusive
 from pipecert.harness.images.boxes import clear_pairs, pair_boxes, parts_in_view
 from pipecert.harness.images.class_maps import judge_class_maps
@@ -35,6 +36,19 @@ def judge_all(outputs: Iterable[Mapped | None], task: str, table: LabelTable, ig
         judge_image_labels(judged, table)
         if not table.labels:
             raise Inconclusive("too few outputs are mostly of one image")
+
+
+def warn_of_overhang(run: Run, hook: str, mapped: Mapped) -> None:
+    """Some teams train on what a crop cut off, and others forgot to clip."""
+    view, output = mapped.view, mapped.output
+    places = {"leaves boxes unclipped, so they reach": output.boxes}
+    if (points := output.keypoints) is not None and points.shape[2:] == (3,):
+        places["leaves keypoints labelled that lie"] = points[points[..., 2] > 0, :2]
+    for what, given in places.items():
+        if given is not None:
+            corners = given.reshape(-1, 2)
+            if (abs(corners - corners.clip(0, view.frame)) > view.tolerance).any():
+                run.warn(f"{hook} {what} outside the image.")
 
 
 def judge_targets(mapped: Mapped, task: str, table: LabelTable, ignore: int) -> None:

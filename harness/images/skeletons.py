@@ -72,5 +72,5 @@ def judge_skeleton(run: Run, case: SkeletonCase) -> None:
             f"after a flip, {names[wrong.any(axis=0).argmax()]} is not where the same spot lands "
             "under COCO's names",
             cause="keypoints are swapped by the table for a human, or only where their names "
-            "spell the side as COCO's do.",
+            "spell the side as COCO's do. If you have one skeleton, drop `keypoint_names`.",
         )

@@ -60,6 +60,8 @@ def test_boxes_come_out_in_pixels(name):
         ([(image, 5) for image in IMAGES], "label", ()),
         ((IMAGES, torch.full((2, 7), 5.0)), "label", (7,)),
         ({"pixel_values": IMAGES, "labels": torch.tensor([5, 5])}, "label", ()),
+        ({"image": IMAGES, "label": torch.tensor([5, 5]), "path": ["a", "b"]}, "label", ()),
+        ({"image": IMAGES, "mask": MAPS, "index": torch.arange(2)}, "class_map", (20, 40)),
         ((IMAGES, MAPS), "class_map", (20, 40)),
         (list(zip(IMAGES, MAPS[:, None], strict=True)), "class_map", (20, 40)),
         ({"pixel_values": IMAGES, "labels": MAPS}, "class_map", (20, 40)),
@@ -98,6 +100,7 @@ def test_a_framework_objects_to_what_it_would_misread(batch, words):
     ("batch", "traits", "words"),
     [
         ({"x": IMAGES, "y": [BOX, BOX]}, Traits(), "no known format"),
+        ({"image": IMAGES, "labels": [LABELS] * 2, "boxes": [BOX] * 2}, Traits(), "no known"),
         ({"x": IMAGES, "y": [BOX, BOX]}, Traits(batch_format="mmdet"), "not in the format 'mmdet'"),
         ({"img": IMAGES, "cls": LABELS, "bboxes": [BOX, BOX]}, Traits(), "KeyError: 'batch_idx'"),
     ],

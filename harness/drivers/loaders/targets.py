@@ -15,7 +15,7 @@ from pipecert.harness.drivers.loaders.inputs import is_on_disk, task_of
 from pipecert.harness.drivers.loaders.job import LoaderJob
 from pipecert.harness.drivers.loaders.staging import Kept
 from pipecert.harness.images import pixels
-from pipecert.harness.images.judging import judge_all
+from pipecert.harness.images.judging import judge_all, warn_of_overhang
 from pipecert.harness.images.labels import LabelTable
 from pipecert.harness.images.mapped import NOT_FOUND, Mapped
 from pipecert.harness.images.outputs import Output
@@ -63,7 +63,10 @@ def judge_targets(job: LoaderJob, kept: Kept, most: int) -> LabelTable:
     if not inputs.is_train:
         listed = (m for m in outputs if m is None or m.view.scene.lists == "objects")
         outputs = (m and _as_scored(m, job) for m in listed)
-    judge_all(outputs, task, table, run.traits.ignore_label)
+    found = list(outputs)
+    judge_all(found, task, table, run.traits.ignore_label)
+    for mapped in filter(None, found) if inputs.is_train and task == "instances" else ():
+        warn_of_overhang(run, HOOK, mapped)
     return table
 
 

@@ -45,8 +45,9 @@ def _read(job: SamplerJob, rank: int, start_method: str) -> tuple[list[Pass], bo
     with job.run.inside(TRAIN):
         loader = data.DataLoader(reader.source, multiprocessing_context=method, **options)
         items = list(itertools.islice(loader, most))
-    samples, workers = reader.checked([item for _, item in items]), [who for who, _ in items]
-    return [Pass(samples, len(items) < most, workers=np.array(workers, np.int64))], False
+    drawn, workers = reader.checked([item for _, item in items]), [who for who, _ in items]
+    each = np.array(workers, np.int64).repeat(1 if drawn.batch_sizes is None else drawn.batch_sizes)
+    return [Pass(drawn.samples, len(items) < most, workers=each)], False
 
 
 def warn_of_late_rank(job: SamplerJob) -> None:

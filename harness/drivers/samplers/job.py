@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from pipecert.harness.checks.violations import Violation
 from pipecert.harness.drivers.job import Job, Reader, is_iterable
 from pipecert.harness.drivers.samplers import cases
 from pipecert.harness.drivers.samplers.cases import EVAL, TRAIN, EvalCase, SamplerCase
-from pipecert.harness.order.recording import Ids, Pass
+from pipecert.harness.order.recording import Pass, joined
 
 # A length beyond this, and far beyond the dataset's, is a way of saying "infinite".
 _LONGEST_EPOCH = 200_000
@@ -23,6 +24,18 @@ _LONGEST_EPOCH = 200_000
 _PIECE = 2**18
 
 NOUNS = "index", "indices"
+
+
+def _set_epoch_of(sampler: object) -> Callable[[int], object] | None:
+    """A trainer calls it on the sampler inside a BatchSampler, which does not pass it on."""
+    is_wrapper = any("BatchSampler" in kind.__name__ for kind in type(sampler).__mro__)
+    parts = sampler, getattr(sampler, "sampler", None) if is_wrapper else None
+    return next(filter(callable, (getattr(part, "set_epoch", None) for part in parts)), None)
+
+
+def _is_batch(item: object) -> bool:
+    """A tuple is none: it is usually an index with a size or a seed."""
+    return isinstance(item, list | range) or getattr(item, "ndim", 0) == 1
 
 
 class SamplerReader(Reader):
@@ -34,16 +47,17 @@ class SamplerReader(Reader):
                 cause="the hook must return the sampler itself, or another iterable of indices.",
             )
         super().__init__(job, rank, sampler)
-        self.has_set_epoch = job.hook == TRAIN and callable(getattr(sampler, "set_epoch", None))
+        self._set_epoch = _set_epoch_of(sampler) if job.hook == TRAIN else None
+        self.has_set_epoch = self._set_epoch is not None
         self.size: int = job.case.size
         self.is_infinite, self._length, self._taken = False, 0, 0
         # Old iterators are kept: closing one may close a generator that the next one shares.
         self._iterators: list[Iterator[Any]] = []
 
     def set_epoch(self, epoch: int) -> None:
-        if self.has_set_epoch:
+        if self._set_epoch is not None:
             with self.run.inside(TRAIN):
-                self.source.set_epoch(epoch)
+                self._set_epoch(epoch)
 
     def open(self) -> None:
         with self.run.inside(self.job.hook):
@@ -54,26 +68,39 @@ class SamplerReader(Reader):
         self.runs_on = self.is_infinite and not self.has_set_epoch
 
     def take(self, count: int) -> Pass:
-        pieces, ended = [np.empty(0, np.int64)], False
-        for start in range(0, count, _PIECE):
-            wanted = min(_PIECE, count - start)
+        pieces, ended = [], False
+        while count > 0 and not ended:
+            wanted = min(_PIECE, count)
             with self.run.inside(self.job.hook):
-                items = list(itertools.islice(self.iterator, wanted))
-            self._taken += len(items)
-            pieces.append(self.checked(items))
-            if ended := len(items) < wanted:
-                break
+                items = self._next_items(wanted)
+            pieces.append(piece := self.checked(items))
+            self._taken += len(piece)
+            count, ended = count - len(piece), len(piece) < wanted
         if ended and self._length < 0 and self.job.hook == TRAIN:
             raise Violation(
                 f"rank {self.rank}'s sampler has no __len__, yet ended after {self._taken} indices",
                 cause="a sampler without __len__ must be infinite. Give a finite one a length.",
             )
-        return Pass(np.concatenate(pieces), ended)
+        return dataclasses.replace(joined(pieces or [self.checked([])]), ended=ended)
+
+    def _next_items(self, count: int) -> list[Any]:
+        """So many indices, or the batches that hold them."""
+        items = []
+        for item in itertools.islice(self.iterator, count):
+            if not _is_batch(item):
+                return [*items, item, *itertools.islice(self.iterator, count - 1)]
+            items.append(list(item))  # The sampler may fill the same list again.
+            count -= len(item)
+            if count <= 0 or not len(item):
+                break
+        return items
 
     def rest(self, most: int) -> Pass:
         if self.is_infinite or self.job.hook == EVAL:
             return self.take(most)
         rest = self.take(4 * (self._length + self.size) + 1000)
+        if not rest.ended and rest.batch_sizes is not None:  # Its length counts batches.
+            rest = joined([rest, self.take(4 * self._length * int(rest.batch_sizes.max()))])
         if not rest.ended:
             raise Violation(
                 f"rank {self.rank}'s sampler has length {self._length}, but was still going after "
@@ -82,16 +109,22 @@ class SamplerReader(Reader):
             )
         return rest
 
-    def checked(self, items: list[Any]) -> Ids:
-        indices = []
+    def checked(self, items: list[Any]) -> Pass:
+        indices, sizes = [], None
+        if items and all(map(_is_batch, items)):
+            sizes = np.array(list(map(len, items)), np.int64)
+            if not sizes.all():
+                cause = "what is left over is yielded even where nothing is."
+                raise Violation(f"rank {self.rank} drew an empty batch", cause=cause)
+            items = list(itertools.chain.from_iterable(items))
         try:
             for item in items:
                 indices.append(operator.index(item))
         except TypeError:
             raise Violation(
                 f"rank {self.rank} drew {brief(repr(item), 80)}, which is not an index",
-                cause="a sampler yields whole numbers, one at a time. Flatten a batch sampler in "
-                "the hook.",
+                cause="a sampler yields whole numbers, or lists of them. Leave out anything else "
+                "in the hook.",
             ) from None
         if indices and not (min(indices) >= 0 and max(indices) < self.size):
             stray = next(index for index in indices if not 0 <= index < self.size)
@@ -100,7 +133,7 @@ class SamplerReader(Reader):
                 f"{self.size - 1}",
                 cause="an offset, a padding value or a rounded position is used as an index.",
             )
-        return np.array(indices, np.int64)
+        return Pass(np.array(indices, np.int64), batch_sizes=sizes)
 
 
 class SamplerJob(Job[SamplerCase]):

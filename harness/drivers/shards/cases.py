@@ -53,6 +53,10 @@ class ShardCase(Case):
         }
         return all(usual or shape.names(HOOK, name) for name, usual in is_usual.items())
 
+    def excuses(self) -> list[str]:
+        readers = self.world_size * max(1, self.workers)
+        return ["refuses_empty_ranks"] if sum(map(len, self.shards)) < readers else []
+
     def but(self, **changes: object) -> Self:
         return msgspec.structs.replace(self, **changes)
 

@@ -10,6 +10,9 @@ import numpy as np
 from pipecert.harness.images.layout import Array
 from pipecert.harness.images.outputs import as_array
 
+_IMAGE_KEYS = ("image", "images", "img")
+_TARGET_KEYS = ("label", "labels", "target", "targets", "mask", "masks")
+
 
 def is_images(value: Any) -> bool:
     """Whether it is a stack of images, or a list of images with as many channels each."""
@@ -23,6 +26,8 @@ def is_images(value: Any) -> bool:
 
 def columns(batch: Any) -> list[Any]:
     """`(images, targets, ...)`, also from a list of `(image, target, ...)`. Else nothing."""
+    if isinstance(batch, Mapping):
+        batch = _in_order(batch)
     if not isinstance(batch, list | tuple):
         return []
     if len(batch) > 1 and is_images(batch[0]) and hasattr(batch[1], "__len__"):
@@ -31,6 +36,21 @@ def columns(batch: Any) -> list[Any]:
         turned = list(zip(*batch, strict=False))
         return turned if is_images(turned[0]) else []
     return []
+
+
+def _in_order(batch: Mapping[str, Any]) -> list[Any]:
+    """The images and targets of a dict, unless more than one field could be the target."""
+    images = [name for name in batch if name in _IMAGE_KEYS]
+    targets = [name for name in batch if name in _TARGET_KEYS]
+    if len(images) != 1 or len(targets) != 1:
+        return []
+    rest = (batch[name] for name in batch if name not in images + targets)
+    has_more = any(getattr(each, "ndim", 0) > 1 or _holds_arrays(each) for each in rest)
+    return [] if has_more else [batch[images[0]], batch[targets[0]]]
+
+
+def _holds_arrays(values: Any) -> bool:
+    return isinstance(values, list | tuple) and any(getattr(v, "ndim", 0) > 1 for v in values)
 
 
 def are_dicts(values: Any) -> bool:

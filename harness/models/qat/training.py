@@ -13,7 +13,7 @@ from torch import Tensor
 from pipecert.harness.checks.run import Run
 from pipecert.harness.checks.violations import HookError, NoEvidence, Violation
 from pipecert.harness.models.calling import Batch
-from pipecert.harness.models.qat import observers
+from pipecert.harness.models.qat import bypasses, observers
 from pipecert.harness.models.qat.cases import TensorsCase
 from pipecert.harness.models.qat.observers import Unit
 from pipecert.harness.models.qat.parts import Pass, least_alike
@@ -27,7 +27,7 @@ _SAME_FUNCTION = 0.8
 
 def check_quantizes(subject: Prepared) -> None:
     """Raise unless a fake-quantizer rounds a tensor, with a scale that comes from data."""
-    with subject.recording() as seen:
+    with subject.recording() as seen, bypasses.watching(subject) as passed_by:
         subject.warm_up()
     quantizers = fake_quantizers(subject.model)
     called = [unit for unit in subject.units if unit.layer in quantizers and unit.layer in seen]
@@ -42,7 +42,7 @@ def check_quantizes(subject: Prepared) -> None:
         raise Violation(
             f"{has}, but none of them changes its input",
             cause="fake quantization is switched off. If your trainer switches it on later, "
-            "do that in the hook too.",
+            "do that in the hook too. Or the straight-through estimator is the wrong way round.",
         )
     is_learned = any(True for unit in called for _ in unit.module.parameters())
     if all(unit.is_fresh for unit in called) and not is_learned:
@@ -50,6 +50,7 @@ def check_quantizes(subject: Prepared) -> None:
             f"{has}, but no observer has a range after a training step",
             cause="the observers are switched off, so every scale stays at 1.",
         )
+    bypasses.require_used(subject, passed_by, len(called))
 
 
 def check_gradients(run: Run, subject: Prepared) -> None:
