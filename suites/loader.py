@@ -25,11 +25,7 @@ from pipecert.harness.drivers.loaders.cases import (
     has_ranks,
     uneven_cases,
 )
-from pipecert.harness.drivers.loaders.dividing import (
-    hinting_at_one_process,
-    largest_batch,
-    require_divided,
-)
+from pipecert.harness.drivers.loaders.dividing import largest_batch, require_divided
 from pipecert.harness.drivers.loaders.inputs import class_cases, is_on_disk
 from pipecert.harness.drivers.loaders.job import LoaderJob
 from pipecert.harness.images import augments
@@ -128,7 +124,7 @@ def ranks_do_not_repeat(run: Run, case: LoaderCase) -> None:
         with trials.hinting_at_traits(job):
             clones.ranks_differ(recording)
 
-    with hinting_at_one_process(job):
+    with trials.hinting_at_one_process(job):
         trials.each_of(differ, lambda: require_divided(job, recording))
 
 
@@ -405,7 +401,7 @@ def validation_sees_each_image_once(run: Run, case: LoaderCase) -> None:
     none, in any order and in batches of any size."""
     job = LoaderJob(run, case)
     recording = job.record()
-    with hinting_at_one_process(job):
+    with trials.hinting_at_one_process(job):
         coverage.exactly_once(recording)
     if any(each.steps > length for each in recording.first for length in each.stated_lengths):
         job.warn("validates in more batches than its len says, and Lightning stops at len")

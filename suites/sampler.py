@@ -22,6 +22,23 @@ from pipecert.harness.drivers.samplers.job import EvalJob, SamplerJob
 from pipecert.harness.order import clones, coverage, epochs
 
 
+def _check(
+    rule: str,
+    pinned: Callable[[Shape], Iterable[Any]],
+    drawn: Callable[[Shape], Any] | None = None,
+    hook: str = TRAIN,
+    **options: Any,
+) -> Callable[[Callable[[Run, Any], None]], Check]:
+    """A check whose inputs have one rank where the trainer divides the sampler."""
+    return check(
+        rule,
+        hooks=[hook],
+        cases=drawn and (lambda s: drawn(s).map(lambda case: cases.on_its_ranks(s, hook, case))),
+        pinned=lambda shape: [cases.on_its_ranks(shape, hook, case) for case in pinned(shape)],
+        **options,
+    )
+
+
 def _roomy_check(
     rule: str,
     drawn: Callable[[Shape], Any] | None = cases.roomy_cases,
@@ -30,10 +47,9 @@ def _roomy_check(
     **options: Any,
 ) -> Callable[[Callable[[Run, Any], None]], Check]:
     """A check whose inputs grow by what `drops_last` takes. By default nothing agrees by chance."""
-    return check(
+    return _check(
         rule,
-        hooks=[TRAIN],
-        cases=drawn and (lambda s: drawn(s).map(lambda case: case.grown(s.traits.drops_last))),
+        drawn=drawn and (lambda s: drawn(s).map(lambda case: case.grown(s.traits.drops_last))),
         examples=examples,
         pinned=lambda shape: [case.grown(shape.traits.drops_last) for case in pinned(shape)],
         **options,
@@ -44,10 +60,9 @@ def _naming(argument: str) -> Callable[[Shape], bool]:
     return lambda shape: shape.names(TRAIN, argument)
 
 
-@check(
+@_check(
     "a sampler yields as many valid indices as its length says",
-    hooks=[TRAIN],
-    cases=cases.whole_weight_cases,
+    drawn=cases.whole_weight_cases,
     examples=40,
     pinned=cases.edge_cases,
 )
@@ -67,10 +82,9 @@ def true_length(run: Run, case: SamplerCase) -> None:
         )
 
 
-@check(
+@_check(
     "all ranks draw equally many indices",
-    hooks=[TRAIN],
-    cases=cases.small_cases,
+    drawn=cases.small_cases,
     examples=50,
     pinned=cases.edge_cases,
 )
@@ -79,11 +93,10 @@ def equal_lengths(run: Run, case: SamplerCase) -> None:
     clones.equal_steps(SamplerJob(run, case).record(range(3)))
 
 
-@check(
+@_check(
     "an epoch covers every index",
-    hooks=[TRAIN],
     when=lambda shape: shape.names(TRAIN, "size") and shape.traits.repeats == 1,
-    cases=cases.sized_cases,
+    drawn=cases.sized_cases,
     examples=50,
     pinned=cases.coverage_cases,
 )
@@ -93,18 +106,19 @@ def covers_epoch(run: Run, case: SamplerCase) -> None:
     job = SamplerJob(run, case)
     if not (recording := job.record(range(2))).epochs[0].ended:
         raise NotApplicable("the sampler is infinite")
-    with trials.hinting_at_traits(job):
+    with trials.hinting_at_one_process(job), trials.hinting_at_traits(job):
         job.warn(coverage.one_pass(recording, padding=PADDING_PER_RANK * case.world_size))
 
 
-@check(
+@_check(
     "the ranks of an infinite sampler share its shuffle",
-    hooks=[TRAIN],
     when=_naming("size"),
     pinned=lambda shape: [SamplerCase(2400, None, 2), SamplerCase(2400, None, 3, seed=1)],
 )
 def shares_shuffle(run: Run, case: SamplerCase) -> None:
     """If one rank alone goes through every index in turn, several do so together, or each does."""
+    if case.world_size == 1:
+        raise NotApplicable("there is only one rank")
     job = SamplerJob(run, case)
     (alone,) = job.but(world_size=1).record(most=case.size).first
     if alone.ended or len(np.unique(alone.samples)) < case.size:
@@ -115,10 +129,16 @@ def shares_shuffle(run: Run, case: SamplerCase) -> None:
 @_roomy_check("every epoch is different")
 def epochs_differ(run: Run, case: SamplerCase) -> None:
     """On every rank. An infinite stream does not go round in a circle, and a batch sampler's
-    batches get new members."""
+    batches get new members, at least in a large dataset."""
     job = SamplerJob(run, case)
     recording = job.record(trials.MANY_EPOCHS, 2 * case.size)
-    epochs.epochs_differ(recording)
+    try:
+        epochs.epochs_differ(recording)
+    except Violation:
+        if recording.first[0].batch_sizes is None:
+            raise
+        large = case.grown(cases.SEVERAL_POOLS // case.world_size)
+        epochs.epochs_differ(SamplerJob(run, large).record(trials.MANY_EPOCHS, 2 * large.size))
     if (np.diff(recording.first[0].samples) >= 0).all():
         job.warn("yields its indices in ascending order, so batches are not mixed")
 
@@ -253,9 +273,8 @@ def workers_differ(run: Run, case: cases.WorkersCase) -> None:
         job.warn(coverage.one_pass(recording, padding=padding, tail=tail + case.size % workers))
 
 
-@check(
+@_check(
     "the largest dataset is sampled like a small one",
-    hooks=[TRAIN],
     when=lambda shape: shape.traits.max_size is not None,
     pinned=cases.large_cases,
 )
@@ -264,17 +283,19 @@ def largest_size(run: Run, case: cases.LargeCase) -> None:
     large.require_whole_range(large.LargeJob(run, case))
 
 
-@check(
+@_check(
     "validation sees every index exactly once",
-    hooks=[EVAL],
-    cases=cases.eval_cases,
+    hook=EVAL,
+    drawn=cases.eval_cases,
     examples=60,
     pinned=cases.eval_pinned,
 )
 def validation_is_exact(run: Run, case: cases.EvalCase) -> None:
     """Over all ranks, in any order. Ranks may be uneven or empty."""
     job = EvalJob(run, case)
-    coverage.exactly_once(recording := job.record())
+    recording = job.record()
+    with trials.hinting_at_one_process(job):
+        coverage.exactly_once(recording)
     if any(
         each.stated_lengths and {len(each), each.steps}.isdisjoint(each.stated_lengths)
         for each in recording.first
@@ -282,9 +303,9 @@ def validation_is_exact(run: Run, case: cases.EvalCase) -> None:
         job.warn("gives a sampler whose len() is not the number of indices that it yields")
 
 
-@check(
+@_check(
     "ranks that are separate processes still divide validation",
-    hooks=[EVAL],
+    hook=EVAL,
     pinned=lambda shape: [cases.EvalCase(64, 2)],
     shrinks=False,
 )
@@ -301,12 +322,12 @@ def training_draws(run: Run, data: Sequence[DataSample]) -> Iterator[tuple[str, 
         "weights [4, 1, 1, 2, 1, 1, 3]": cases.weighted([4, 1, 1, 2, 1, 1, 3], 3),
     }
     for title, case in small.items():
-        if case.fits(run.shape):
+        if run.shape.names(TRAIN, case.kind):
             ranks = SamplerJob(run, case).record().first
             lengths = list(map(len, ranks)) if ranks[0].ended else "endless"
             yield f"epoch length on each of 3 ranks, for {title}", Exact(lengths)
     case = cases.weighted([6, 1, 2.5, 0.5] * 24, 2)
-    if case.fits(run.shape) and case.size // 2 > run.traits.drops_last:
+    if run.shape.names(TRAIN, case.kind) and case.size // 2 > run.traits.drops_last:
         counts = list(itertools.islice(shares.counted_runs(SamplerJob(run, case)), 120))
         title = "shares of 24 indices each of weights 6, 1, 2.5 and 0.5, on 2 ranks"
         yield title, Shares.of(counts, shares.expected_shares(case))

@@ -13,6 +13,7 @@ import msgspec
 
 from pipecert.harness.checks.declaring import CaseT
 from pipecert.harness.checks.run import Run
+from pipecert.harness.contract.pipeline import Shape
 from pipecert.harness.order.recording import Epoch, Pass, Recording, joined
 from pipecert.harness.processes.ranks import on_every_rank, on_ranks_apart, seed_as_trainer
 
@@ -23,6 +24,15 @@ T = TypeVar("T")
 def is_iterable(value: object) -> bool:
     can_loop = isinstance(value, Iterable) or hasattr(value, "__getitem__")
     return can_loop and not isinstance(value, str | bytes | Mapping)
+
+
+def is_told_of_ranks(shape: Shape, hook: str) -> bool:
+    return shape.names(hook, "rank") or shape.names(hook, "world_size")
+
+
+def is_alone(shape: Shape, hook: str) -> bool:
+    """`single_process` may be meant for the loader only, so a hook that names ranks gets them."""
+    return shape.traits.single_process and not is_told_of_ranks(shape, hook)
 
 
 class Reader(ABC):

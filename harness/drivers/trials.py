@@ -15,7 +15,7 @@ from pipecert.harness.checks.violations import (
     NoEvidence,
     Violation,
 )
-from pipecert.harness.drivers.job import Job, record_apart
+from pipecert.harness.drivers.job import Job, is_told_of_ranks, record_apart
 from pipecert.harness.order import clones, coverage, seeds
 from pipecert.harness.order.coverage import Coverage
 from pipecert.harness.order.recording import Ids, Recording
@@ -35,6 +35,18 @@ def hinting_at_traits(job: Job[Any]) -> Iterator[None]:
     except Violation as violation:
         if not isinstance(violation, HookError):
             violation.trait = _fitting_seeding(job) or _fitting_repeats(job) or violation.trait
+        raise
+
+
+@contextlib.contextmanager
+def hinting_at_one_process(job: Job[Any]) -> Iterator[None]:
+    """A hook that is told nothing of ranks may leave them to its trainer."""
+    try:
+        yield
+    except Violation as violation:
+        is_told = is_told_of_ranks(job.run.shape, job.hook)
+        if job.world_size > 1 and not is_told and type(violation) is Violation:
+            violation.trait = violation.trait or "single_process=True"
         raise
 
 
@@ -76,7 +88,7 @@ def _fitting_repeats(job: Job[Any]) -> str | None:
 
 
 def ranks_differ(job: Job[Any], epochs: Sequence[int] = (0, 1)) -> None:
-    with hinting_at_traits(job):
+    with hinting_at_one_process(job), hinting_at_traits(job):
         job.judge(clones.ranks_differ, epochs)
 
 

@@ -18,6 +18,7 @@ from pipecert.harness.checks.run import Run
 from pipecert.harness.checks.violations import HookError, Inconclusive, Violation
 from pipecert.harness.images.finding import find_views
 from pipecert.harness.images.formats import read_output
+from pipecert.harness.images.layout import Array
 from pipecert.harness.images.outputs import Output, with_instances
 from pipecert.harness.images.painting import Record
 from pipecert.harness.images.scenes import KEYPOINT_NAMES, Scene
@@ -56,6 +57,7 @@ class Mapped:
     ) -> Mapped | None:
         views = find_views(scenes, output.image, output.boxes)
         if not views:
+            _require_not_reshaped(scenes, output.image)
             return None
         if output.other_boxes is not None and len(output.boxes):
             gaps = (
@@ -88,6 +90,17 @@ class Mapped:
 
     def others(self, count: int, scene: Scene | None = None) -> Iterator[Mapped]:
         return filter(None, itertools.islice(self.more(scene or self.view.scene), count))
+
+
+def _require_not_reshaped(scenes: Sequence[Scene], image: Array) -> None:
+    restored = image.reshape(*image.shape[1:], -1).transpose(2, 0, 1)
+    before, after = (np.abs(np.diff(each.astype(np.float32))).sum() for each in (image, restored))
+    # Only what is smoother this way is worth a second search.
+    if after < before and find_views(scenes, restored):
+        raise Violation(
+            "the pixels are scrambled: the image's memory still has its channels last",
+            cause="`reshape` or `view` stands in for `permute` or `transpose`.",
+        )
 
 
 def record_of(run: Run, scene: Scene) -> dict[str, Any]:

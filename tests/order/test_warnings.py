@@ -2,16 +2,21 @@
 
 import random
 
+import numpy as np
 import pytest
+from PIL import Image
 from torch.utils.data import BatchSampler, DataLoader
+from torchvision.datasets import ImageFolder
+from torchvision.transforms import Compose, Resize, ToTensor
 
-from pipecert import Traits
+from pipecert import Sample, Traits
 from pipecert.harness.checks.heartbeat import Heartbeat
 from pipecert.harness.checks.run import Run
 from pipecert.harness.contract.pipeline import Pipeline, Shape
 from pipecert.harness.drivers.loaders.cases import LoaderCase
 from pipecert.harness.drivers.shards.cases import ShardCase
-from pipecert.suites import loader, upsampling
+from pipecert.harness.images.cases import WIDE, SceneCase
+from pipecert.suites import loader, mapper, upsampling
 from tests.correct.loader._parts import Images
 from tests.correct.upsampling._keys import keys_in
 
@@ -33,6 +38,30 @@ def test_validation_that_is_longer_than_its_len(length, tmp_path):
     check, case = loader.validation_sees_each_image_once, LoaderCase(7, 4, is_train=False)
     said = warnings_of(check, case, "make_loader", make_loader, tmp_path)
     assert ("Lightning stops at len" in said) == (length == 1)
+
+
+def test_a_batch_size_for_each_rank(tmp_path):
+    def make_loader(folder_root, batch_size, rank, world_size):
+        images = ImageFolder(folder_root / "train", Compose([Resize((96, 96)), ToTensor()]))
+        return DataLoader(images, batch_size, sampler=range(rank, len(images), world_size))
+
+    check, case = loader.batches_have_their_size, LoaderCase(16, 4, 2)
+    assert "whole `batch_size`" in warnings_of(check, case, "make_loader", make_loader, tmp_path)
+
+
+@pytest.mark.parametrize("clips", [True, False])
+def test_boxes_that_reach_outside_the_image(clips, tmp_path):
+    def map_record(record):
+        image = ToTensor()(Image.open(record["file_name"]))[:, :, : record["width"] * 5 // 8]
+        boxes = np.array([each["bbox"] for each in record["annotations"]], float)
+        boxes[:, 2:] += boxes[:, :2]
+        boxes = boxes[boxes[:, 0] < image.shape[2] - 2]
+        boxes[:, 2] = boxes[:, 2].clip(0, image.shape[2] if clips else None)
+        return Sample(image, boxes, [0] * len(boxes))
+
+    check, case = mapper.boxes_follow_objects, SceneCase(WIDE)
+    said = warnings_of(check, case, "map_record", map_record, tmp_path)
+    assert ("unclipped" in said) != clips
 
 
 class Shuffled:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.drivers import trials
@@ -14,18 +13,6 @@ from pipecert.harness.order.recording import Recording
 
 # Slices of unrelated shuffles of so many overlap clearly more than batches that are dealt out.
 _IMAGES_TO_SEE_SLICES = 72
-
-
-@contextlib.contextmanager
-def hinting_at_one_process(job: LoaderJob) -> Iterator[None]:
-    """A hook that is told nothing of ranks may leave them to its trainer."""
-    try:
-        yield
-    except Violation as violation:
-        is_told = any(job.run.shape.names(job.hook, name) for name in ("rank", "world_size"))
-        if job.world_size > 1 and not is_told and type(violation) is Violation:
-            violation.trait = violation.trait or "single_process=True"
-        raise
 
 
 def largest_batch(*recordings: Recording) -> int:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from pipecert.harness.checks.declaring import Case, Natural, Positive, Ranks, Weight, brief
 from pipecert.harness.contract.pipeline import Shape
+from pipecert.harness.drivers.job import is_alone
 
 TRAIN, EVAL = "make_sampler", "make_eval_sampler"
 
@@ -22,6 +23,8 @@ _LEAST_ROOMY_SIZE = 64
 PADDING_PER_RANK = 127
 # Samplers often work in blocks of a few hundred or a few thousand indices.
 _SEVERAL_BLOCKS = 9600
+# Batch samplers often sort pools of up to 100 batches, and one pool gives the same batches.
+SEVERAL_POOLS = 30_000
 
 
 class SamplerCase(Case):
@@ -59,7 +62,7 @@ class SamplerCase(Case):
             raise ValueError("it needs `size` weights, and one above zero")
 
     def fits(self, shape: Shape) -> bool:
-        return shape.names(TRAIN, self.kind)
+        return shape.names(TRAIN, self.kind) and self == on_its_ranks(shape, TRAIN, self)
 
     def excuses(self) -> list[str]:
         return ["refuses_empty_ranks"] if self.size < self.world_size else []
@@ -94,19 +97,24 @@ class LargeCase(Case):
 
     size: Positive
     weights: Literal["none", "equal", "sparse"] = "none"
+    world_size: Ranks = 2
 
     def describe(self) -> str:
         weights = {"none": "", "equal": "   all weights 1", "sparse": "   3 weights above zero"}
-        return f"size {self.size:,}{weights[self.weights]}   world_size 2"
+        return f"size {self.size:,}{weights[self.weights]}   world_size {self.world_size}"
 
     def fits(self, shape: Shape) -> bool:
         kind = "size" if self.weights == "none" else "weights"
-        return shape.names(TRAIN, kind) and self.size <= (shape.traits.max_size or 0)
+        is_wanted = shape.names(TRAIN, kind) and self.size <= (shape.traits.max_size or 0)
+        return is_wanted and self == on_its_ranks(shape, TRAIN, self)
 
 
 class EvalCase(Case):
     size: Positive
     world_size: Ranks = 1
+
+    def fits(self, shape: Shape) -> bool:
+        return self == on_its_ranks(shape, EVAL, self)
 
     def excuses(self) -> list[str]:
         return ["refuses_empty_ranks"] if self.size < self.world_size else []
@@ -136,8 +144,12 @@ def kinds(shape: Shape) -> list[str]:
     return [kind for kind in ("size", "weights") if shape.names(TRAIN, kind)]
 
 
+def on_its_ranks(shape: Shape, hook: str, case: CaseT) -> CaseT:
+    return replace(case, world_size=1) if is_alone(shape, hook) else case
+
+
 def fitting(shape: Shape, cases: Iterable[CaseT]) -> list[CaseT]:
-    return [case for case in cases if case.fits(shape)]
+    return [case for case in cases if on_its_ranks(shape, TRAIN, case).fits(shape)]
 
 
 def _world_sizes(shape: Shape, hook: str = TRAIN, least: int = 1) -> st.SearchStrategy[int]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pipecert.harness.checks.declaring import brief
 from pipecert.harness.checks.violations import Violation
-from pipecert.harness.drivers.job import Job, Reader, is_iterable
+from pipecert.harness.drivers.job import Job, Reader, is_alone, is_iterable
 from pipecert.harness.drivers.samplers import cases
 from pipecert.harness.drivers.samplers.cases import EVAL, TRAIN, EvalCase, SamplerCase
 from pipecert.harness.order.recording import Pass, joined
@@ -150,6 +150,7 @@ class SamplerJob(Job[SamplerCase]):
         return cases.DRAWS_PER_RANK
 
     def roomy(self, world_size: int) -> Self:
+        world_size = 1 if is_alone(self.run.shape, TRAIN) else world_size
         case = cases.roomy(self.case.kind, world_size, self.seed)
         return type(self)(self.run, case.grown(self.run.traits.drops_last))
 

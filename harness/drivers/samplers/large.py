@@ -24,7 +24,6 @@ _LEAST_DRAWS_TO_JUDGE = 10_000
 
 class LargeJob(Job[LargeCase]):
     hook = TRAIN
-    world_size = 2
 
     @property
     def chosen(self) -> list[int]:
