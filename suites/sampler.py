@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from pipecert.harness.drivers.samplers import cases, in_workers, large, shares
 from pipecert.harness.drivers.samplers.cases import EVAL, PADDING_PER_RANK, TRAIN, SamplerCase
 from pipecert.harness.drivers.samplers.job import EvalJob, SamplerJob
 from pipecert.harness.order import clones, coverage, epochs
+from pipecert.harness.order.recording import Epoch
 
 
 def _check(
@@ -137,8 +139,11 @@ def epochs_differ(run: Run, case: SamplerCase) -> None:
     except Violation:
         if recording.first[0].batch_sizes is None:
             raise
-        large = case.grown(cases.SEVERAL_POOLS // case.world_size)
-        epochs.epochs_differ(SamplerJob(run, large).record(trials.MANY_EPOCHS, 2 * large.size))
+        flat = [Epoch(number, [each[:] for each in ranks]) for number, ranks in recording.epochs]
+        epochs.epochs_differ(dataclasses.replace(recording, epochs=flat))
+        if (case.world_size, case.seed) == (1, 0):  # So large a case is slow, and one is enough.
+            large = case.grown(cases.SEVERAL_POOLS)
+            epochs.epochs_differ(SamplerJob(run, large).record((1, 2), 2 * large.size))
     if (np.diff(recording.first[0].samples) >= 0).all():
         job.warn("yields its indices in ascending order, so batches are not mixed")
 

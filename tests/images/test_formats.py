@@ -100,7 +100,7 @@ def test_a_framework_objects_to_what_it_would_misread(batch, words):
     ("batch", "traits", "words"),
     [
         ({"x": IMAGES, "y": [BOX, BOX]}, Traits(), "no known format"),
-        ({"image": IMAGES, "labels": [LABELS] * 2, "boxes": [BOX] * 2}, Traits(), "no known"),
+        ({"image": IMAGES, "labels": LABELS, "boxes": [BOX] * 2}, Traits(), "no known"),
         ({"x": IMAGES, "y": [BOX, BOX]}, Traits(batch_format="mmdet"), "not in the format 'mmdet'"),
         ({"img": IMAGES, "cls": LABELS, "bboxes": [BOX, BOX]}, Traits(), "KeyError: 'batch_idx'"),
     ],

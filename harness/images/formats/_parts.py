@@ -28,7 +28,7 @@ def columns(batch: Any) -> list[Any]:
     """`(images, targets, ...)`, also from a list of `(image, target, ...)`. Else nothing."""
     if isinstance(batch, Mapping):
         batch = _in_order(batch)
-    if not isinstance(batch, list | tuple):
+    if not isinstance(batch, list | tuple) or not batch:
         return []
     if len(batch) > 1 and is_images(batch[0]) and hasattr(batch[1], "__len__"):
         return list(batch)

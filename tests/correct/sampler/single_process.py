@@ -1,19 +1,20 @@
-"""torch's plain samplers, for one GPU or for a trainer that divides them."""
-
-import torch
-from torch.utils.data import RandomSampler, SequentialSampler, WeightedRandomSampler
+"""Samplers without ranks. Pools are sorted by length, so a small dataset keeps its batches."""
 
 import pipecert
+from tests.faults.sampler._parts import Epochs, shuffled
 
 traits = pipecert.Traits(single_process=True)
 
 
-def make_sampler(size, weights, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if weights is None:
-        return RandomSampler(range(size), generator=generator)
-    return WeightedRandomSampler(weights, len(weights), generator=generator)
+def make_sampler(size, seed):
+    def draw(epoch):
+        order = shuffled(size, seed, epoch)
+        pools = (sorted(order[start : start + 400]) for start in range(0, size, 400))
+        batches = [pool[at : at + 2] for pool in pools for at in range(0, len(pool), 2)]
+        return [batches[at] for at in shuffled(len(batches), "batches", seed, epoch)]
+
+    return Epochs(draw)
 
 
 def make_eval_sampler(size):
-    return SequentialSampler(range(size))
+    return range(size)
