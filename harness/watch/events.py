@@ -50,7 +50,8 @@ class RankEvent(Event):
 class SourceEvent(Event):
     """A dataset object. If an array holds its samples, `stored` is that array's length.
 
-    `distinct` counts its different rows, for a small stream.
+    `distinct` counts its different rows, for a small stream. `labels` is its `class_to_idx`, by
+    the hashes of the names.
     """
 
     number: Count
@@ -61,6 +62,7 @@ class SourceEvent(Event):
     stored: Count | None
     distinct: Count | None
     is_slice: bool
+    labels: dict[int, int] = {}
 
 
 class Sampler(msgspec.Struct):
@@ -226,6 +228,10 @@ class LossyShuffleEvent(Event):
     rows: Count
 
 
+class TrimmedEvent(Event):
+    """accelerate was asked how much it had padded, as by `gather_for_metrics`, which drops that."""
+
+
 class JoinEvent(Event):
     pass
 
@@ -257,6 +263,7 @@ AnyEvent = (
     | ObservedTrainingEvent
     | RangesEvent
     | LossyShuffleEvent
+    | TrimmedEvent
     | JoinEvent
     | ReplicasEvent
     | ExitEvent

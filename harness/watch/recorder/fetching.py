@@ -43,7 +43,8 @@ class Witness:
         self._draws = Draws(fetcher.dataset, fetcher.collate_fn)
         self._patches = list(taps.patches_for(self._datasets.values()))
         self._depth = self._samples = self._shard = self._shards_opened = 0
-        self._reads_ahead = False
+        self._reads_ahead = self._reads_archives = False
+        self._undelivered: list[Any] | None = []
         self._small_inputs: dict[int, Any] = {}
         self.visit = Visit()
         self.visits: list[Visit] = []
@@ -95,7 +96,10 @@ class Witness:
         path = os.fspath(file) if isinstance(file, (str, PurePath)) else ""
         is_media = path.lower().endswith(_MEDIA)
         if is_media or (path and not _NOT_DATA.search(path)):
-            self.visit.files += [path] * (self.visit.files[-1:] != [path])
+            if self._is_stream and path.endswith(taps.ARCHIVES):
+                self._reads_archives = True
+            elif self.visit.files[-1:] != [path]:
+                self.visit.files.append(path)
             if self._is_stream and not is_media:
                 self._shard = _shard_hash(path)
                 if self._shards_opened < _MOST_SHARDS:
@@ -184,6 +188,8 @@ class Witness:
         if self._is_stream:
             # Behind a buffer, what is read for a sample belongs to later ones.
             self._reads_ahead |= any(len(v.places) > 1 or len(v.files) > 2 for v in visits)
+            if self._reads_archives:
+                return self._by_transform(count)
         if len(visits) == count and not self._reads_ahead:
             return visits
         whole = visits[0] if len(visits) == 1 else self.visit
@@ -193,6 +199,17 @@ class Witness:
         places = [(dataset, each) for each in asked] if isinstance(asked, list) else []
         lists: list[list[Any]] = [places, whole.files, whole.untransformed]
         return [Visit(*(e[i : i + 1] * (len(e) == count) for e in lists)) for i in range(count)]
+
+    def _by_transform(self, count: int) -> list[Visit]:
+        """Know a stream's samples by what went into its transform, unless a buffer follows that."""
+        if self._undelivered is not None:
+            inputs = self._undelivered + [u for visit in self.visits for u in visit.untransformed]
+            # webdataset's `batched` reads one sample ahead.
+            if 0 <= len(inputs) - count <= 1:
+                self._undelivered = inputs[count:]
+                return [Visit(untransformed=[each]) for each in inputs[:count]]
+            self._undelivered = None
+        return [Visit() for _ in range(count)]
 
     def _place(self, visit: Visit, asked: Any) -> tuple[Any, int]:
         dataset, index = visit.places[0] if visit.places else (self._dataset, asked)

@@ -141,6 +141,21 @@ def _prepare(iterator: Any, loader: Any) -> None:
     if isinstance(earlier := vars(iterator).get(_SLOT), Pass):
         earlier.has_ended = True
     vars(iterator)[_SLOT] = _tell(lambda rank: rank.catalogue.loader(loader, rank.place()[0]))
+    _listen_for_trimming(getattr(sys.modules.get("accelerate.state"), "GradientState", None))
+
+
+@functools.cache
+def _listen_for_trimming(state: Any) -> None:
+    """Not at `gather_for_metrics`, which a trainer has bound before its first pass."""
+    original: Any = getattr(state, "remainder", None)
+
+    def remainder(instance: Any) -> Any:
+        state.remainder = original
+        _note("trimmed")
+        return original.__get__(instance)
+
+    if isinstance(original, property):
+        state.remainder = property(remainder)
 
 
 def _current_pass(rank: Rank, iterator: Any) -> Pass:

@@ -196,5 +196,6 @@ def _has_learnt(layer: nn.Module, kind: str, before: int, rank: int) -> bool:
     if not (learns if kind == "batch_norms" else rank == 0):
         return False
     if all(buffer.is_cpu for buffer in _buffers(layer)):
-        return _state(layer) != before
+        # All is 0 after a reset, as before SWA renews the statistics.
+        return _state(layer) != before and any(buffer.any() for buffer in _buffers(layer))
     return _state(layer) > before + 1  # One write may be the broadcast.

@@ -162,6 +162,7 @@ class Catalogue:
                 stored=None if rows is None else len(rows),
                 distinct=_distinct(rows) if structure.is_stream(dataset) else None,
                 is_slice=rows is not None and structure.is_slice(rows),
+                labels=_labels(dataset),
             )
         return known[0], known[1]
 
@@ -201,6 +202,15 @@ class Catalogue:
         job = site, called_from, state[0]
         looks = self._looks_left.setdefault(job, [_MOST_LOOKS * (rank == 0)])
         return Loader(number, state, numbers, job, is_infinite, epoch, looks)
+
+
+def _labels(dataset: Any) -> dict[int, int]:
+    held = contents.attributes(dataset)
+    labels = held.get("class_to_idx")
+    if type(labels) is not dict or held.get("target_transform") is not None:
+        return {}
+    plain = [(k, v) for k, v in labels.items() if type(k) is str and type(v) is int]
+    return {contents.digest([name]) >> 2: label for name, label in plain[-_MOST_CLASSES:]}
 
 
 def _distinct(rows: Any) -> int | None:

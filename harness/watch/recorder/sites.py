@@ -11,14 +11,16 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 
 import torch
 
 _OURS = (f"{Path(__file__).parent}/", f"{Path(torch.__file__).parent}/", "<frozen")
 _INSTALLED = (sysconfig.get_path("stdlib") + "/", sysconfig.get_path("scripts") + "/")
 _STARTED_IN = str(Path.cwd())
-_GIVEN = re.compile(r"""\s*(?:return |([\w.\[\]"']+)\s*(?::[^=]+)?=)\s*[\w.]+\(""")
+_GIVEN = re.compile(
+    r"""\s*(?:return |([\w.\[\]"']+)\s*(?::[^=]+)?=)\s*[\w.]+\((?:dataset=)?([\w.]*)"""
+)
 _HELD_OUT = re.compile(r"(?i)(\b|_)(val|valid|validation|dev|test)_?(data_?)?(loader|dl)$")
 
 
@@ -60,11 +62,18 @@ def _their_frames() -> Iterator[FrameType]:
 def held_out_name() -> str:
     """The variable or function that gets the loader being built, if it is like `val_loader`."""
     names = []
-    for frame in itertools.islice(_their_frames(), 2):
-        if given := _GIVEN.match(linecache.getline(frame.f_code.co_filename, frame.f_lineno)):
+    for depth, frame in enumerate(itertools.islice(_their_frames(), 2)):
+        given = _GIVEN.match(linecache.getline(frame.f_code.co_filename, frame.f_lineno))
+        if given and (depth or not _takes_any_split(frame.f_code, given[2])):
             names.append(given[1] or frame.f_code.co_name)
     is_trainings = any(re.search("(?i)train.*(loader|dl)", name) for name in names)
     return "" if is_trainings else next(filter(_HELD_OUT.search, names), "")
+
+
+def _takes_any_split(code: CodeType, dataset: str) -> bool:
+    """`evaluate(model, data)` has one name for its loader, whichever split it is given."""
+    is_passed = dataset in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return is_passed and not any("train" in name for name in code.co_varnames)
 
 
 def callers_caller() -> str:

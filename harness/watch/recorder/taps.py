@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 import threading
 import types
@@ -17,6 +18,7 @@ from .patching import Patch, around
 if TYPE_CHECKING:
     from .fetching import Witness
 
+ARCHIVES = (".tar", ".tar.gz", ".tgz")
 _FILE_READERS = (("cv2", "imread"), ("torchvision.io.image", "read_file"))
 _COMPOSERS = (
     ("torchvision.transforms.transforms", "__call__"),
@@ -43,6 +45,11 @@ class Visit:
 def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and (witness := active.witness) and not arguments[2] & os.O_ACCMODE:
         witness.opened(arguments[0])
+    elif event == "subprocess.Popen" and (witness := active.witness):
+        # A remote shard comes through a pipe from a command that names it.
+        for word in re.split(r"""[\s'"?]""", str(arguments[1])):
+            if word.endswith(ARCHIVES):
+                witness.opened(word)
 
 
 def _get_item(original: Callable[..., Any], dataset: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -6,6 +6,7 @@ from pipecert.harness.watch import sampling
 from pipecert.harness.watch.loaders import Loader, counted
 
 _ACCELERATES = ("BatchSamplerShard", "IterableDatasetShard")
+_DEALERS = ("BatchSamplerShard", "DistributedSamplerWrapper")
 
 
 def _kinds(loader: Loader) -> list[str]:
@@ -35,6 +36,12 @@ def of_same_ranks(loader: Loader) -> str:
         if loader.built.workers > 1:
             cause += " A worker's share must follow from `rank * num_workers + worker_id`."
         return cause
+    if dealer := next((kind for kind in kinds if kind in _DEALERS), None):
+        return (
+            f"{dealer} takes each rank's share of {own.kind}, whose order differs from rank to "
+            "rank. Give it a generator with one seed on all ranks. On a CPU, even dropout moves "
+            "the global RNG."
+        )
     if loader.built.trainer == "lightning":
         return "Lightning adds no DistributedSampler: use_distributed_sampler is False."
     if loader.built.trainer == "accelerate" and not set(kinds) & set(_ACCELERATES):

@@ -36,6 +36,7 @@ def covers_dataset(run: WatchedRun, loader: Loader) -> str | None:
     samples and a pass that ends early are not judged, unless a shuffle of a tensor made the
     repeats. A sampler of a smaller dataset fails, as does one weight per class."""
     require_not_used_up(loader)
+    _require_one_resumption(loader)
     found = run.order_of(loader)
     warning = require_reach(found) or _require_sound_shuffles(run, loader)
     try:
@@ -57,6 +58,16 @@ def require_not_used_up(loader: Loader) -> None:
             f"{counted(len(later), 'later pass')}",
             cause="its dataset or sampler is a generator, which one pass uses up, or the loop "
             "keeps one iterator. Start anew for each pass.",
+        )
+
+
+def _require_one_resumption(loader: Loader) -> None:
+    own = [each for each in loader.passes if each.process is loader.first.process and each.end]
+    if len(own) > 1 and all(each.is_resumed and each.size == own[0].size for each in own):
+        raise Violation(
+            f"each of its {len(own)} passes skips its first batches",
+            cause="the loader that resumes, as from skip_first_batches, is kept for later epochs. "
+            "Use it only for the first.",
         )
 
 

@@ -17,6 +17,7 @@ from pipecert.harness.watch.rules.ranks import UNKNOWN_SAMPLES
 from pipecert.harness.watch.run import WatchedRun
 
 _FEWEST_SHARDS = _FEWEST_STEPS = 4
+_FEWEST_RESTARTS = 8
 
 
 @loader_rule("every epoch has a new order", "training")
@@ -41,6 +42,7 @@ def epochs_differ(run: WatchedRun, loader: Loader) -> None:
         try:
             epochs.epochs_differ(recording)
         except chance.Undecided:
+            _require_new_starts(found)
             # So few shards may come in one order by chance, but the model saw one order all the
             # same.
             if recording.first[0].shards is None or not (
@@ -75,6 +77,18 @@ def _require_no_replay(run: WatchedRun, loader: Loader) -> None:
             "on for at least as many steps",
             cause="itertools.cycle(loader) keeps the first epoch's batches and replays them. Loop "
             "over the loader again.",
+        )
+
+
+def _require_new_starts(found: Order) -> None:
+    """A pass of one small batch may repeat by chance, but not time after time."""
+    first, *later = (epoch.samples for epoch in found.recording.epochs)
+    is_part = found.identity.name == "index" and 4 * len(first) <= (found.size or 0)
+    if is_part and len(later) >= _FEWEST_RESTARTS and all(np.array_equal(first, s) for s in later):
+        raise Violation(
+            f"it is started {len(later) + 1:,} times, as by next(iter(loader)), and each time "
+            f"gives the same {len(first):,} of its {found.size:,} samples",
+            cause="each step starts a new pass in the same order. Keep one iterator.",
         )
 
 

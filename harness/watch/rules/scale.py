@@ -6,7 +6,7 @@ import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.watch.inputs import DELIVERED, Range, ranges_of
-from pipecert.harness.watch.loaders import Loader
+from pipecert.harness.watch.loaders import Loader, counted
 from pipecert.harness.watch.rules.declaring import Suspicion, loader_rule
 from pipecert.harness.watch.run import WatchedRun
 
@@ -17,7 +17,7 @@ _MOST_DRIFT = 10.0
 
 
 @loader_rule("validation's inputs are scaled as training's are", "validation")
-def same_scale(run: WatchedRun, loader: Loader) -> None:
+def same_scale(run: WatchedRun, loader: Loader) -> str | None:
     """They are measured at the model's first layer where that is on the CPU, and otherwise as they
     are delivered. A forgotten normalisation or division by 255 fails. Colour jitter, mixup and
     other sizes do not, and a series that drifts is a warning."""
@@ -48,6 +48,24 @@ def same_scale(run: WatchedRun, loader: Loader) -> None:
             if is_bytes
             else "only one of the two is normalised, or one is normalised twice.",
         )
+    return _other_labels(run, loader)
+
+
+def _other_labels(run: WatchedRun, loader: Loader) -> str | None:
+    """Only a warning, since the loop may map them back, as for a subset of ImageNet's classes."""
+    own = _labels(loader)
+    trained = set().union(*map(_labels, run.training_of(loader)))
+    if moved := {name for name, _ in own - trained} & {name for name, _ in trained}:
+        return (
+            f"has other labels than training for {counted(len(moved), 'class')}, as when a split "
+            "lacks a folder. Unless they are mapped back, give both one class_to_idx"
+        )
+    return None
+
+
+def _labels(loader: Loader) -> set[tuple[int, int]]:
+    sources = (loader.first.process.sources[number] for number in loader.built.sources)
+    return {pair for source in sources for pair in source.labels.items()}
 
 
 def _drifts(loader: Loader, training: Loader, theirs: Range, mine: Range) -> bool:

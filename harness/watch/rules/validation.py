@@ -10,7 +10,7 @@ import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.order import coverage
-from pipecert.harness.watch import sampling
+from pipecert.harness.watch import events, sampling
 from pipecert.harness.watch.identities import agreement, ranks_share_a_dataset, recurrence
 from pipecert.harness.watch.loaders import Loader, Round, counted
 from pipecert.harness.watch.orders import BY_INDEX, Order
@@ -55,8 +55,29 @@ def validates_all(run: WatchedRun, loader: Loader) -> str | None:
     if not whole:
         _require_planned(found)
     indexed(found)
-    warnings = [_require_round(found, by_rank) for by_rank in whole[-_MOST_ROUNDS:]]
-    return next(filter(None, warnings), warning)
+    rounds = [r for r in whole[-_MOST_ROUNDS:] if not _is_completed(run, loader, r)]
+    padded = [_require_round(found, by_rank) for by_rank in rounds]
+    return warning if _is_trimmed(loader) else next(filter(None, padded), warning)
+
+
+def _is_completed(run: WatchedRun, loader: Loader, by_rank: Round) -> bool:
+    """A second loader may score the tail that this one drops, as in torch's ImageNet example."""
+    first = loader.first
+    rests = [
+        each.first
+        for each in run.having("validation")
+        if each.first.process is first.process and first.loader.sources[0] in each.built.sources[1:]
+    ]
+    if not rests:
+        return False
+    own = np.concatenate([*map(_samples_of, by_rank.values())])
+    joined = (np.concatenate([own, _samples_of(rest)]) for rest in rests)
+    return any(len(np.unique(both)) == len(both) == first.dataset.length for both in joined)
+
+
+def _is_trimmed(loader: Loader) -> bool:
+    is_accelerates = loader.built.samplers[0].kind == "BatchSamplerShard"
+    return is_accelerates and bool(loader.first.process.all(events.TrimmedEvent))
 
 
 def _is_glance(each: Pass) -> bool:

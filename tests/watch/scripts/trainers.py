@@ -115,7 +115,7 @@ def _accelerate(train, val, *, prepares=True, evaluates=True, **options):
                 accelerator.gather_for_metrics(model(x))
 
 
-@correct(f"{ALL} own-randomness", warns="is padded", **ACCELERATE)
+@correct(f"{ALL} own-randomness", **ACCELERATE)
 def accelerate_reshuffles_and_reads_ahead():
     torch.manual_seed(rank())
     _accelerate(shuffled(Augmented(100)), held_out())
