@@ -160,7 +160,7 @@ def _is_words(leaf: Any) -> bool:
 
 
 def _is_path(leaf: Any) -> bool:
-    return isinstance(leaf, str) and bool(re.fullmatch(r"\S{1,300}\.\w{2,4}", leaf))
+    return isinstance(leaf, str) and bool(re.fullmatch(r"\S{1,300}\.\w{2,4}|pipe:.+", leaf))
 
 
 def _main(bulk: list[tuple[str, Any]]) -> Any:

@@ -96,7 +96,8 @@ def _echo(first: Draws, second: Draws, name: str) -> bool:
 def _require_new_epochs(loader: Loader, name: str) -> None:
     rank = loader.ranks[0]
     passes = [by_rank[rank] for by_rank in loader.rounds[-_MOST_EPOCHS:] if rank in by_rank]
-    draws = [each.draws[min(each.draws)] for each in passes if each.draws]
+    # A pass that resumes is no new epoch, and may get its workers' seeds back.
+    draws = [each.draws[min(each.draws)] for each in passes if each.draws and not each.is_resumed]
     # A script may seed at the end of each epoch, so that the first one differs.
     pairs = list(itertools.pairwise(draws[len(draws) > 2 :]))
     if pairs and all(_echo(first, second, name) for first, second in pairs):

@@ -1,5 +1,6 @@
 """Habits of well-known training recipes, and the slips that are made in them."""
 
+import itertools
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ from torchvision import datasets, transforms
 
 from tests.watch.forking import broken, correct
 from tests.watch.scripts.parts import (
+    Augmented,
     Learner,
     convnet,
     fit,
@@ -45,7 +47,8 @@ def batch_norms_are_reset_after_a_counted_validation():
     learner, val = Learner(), held_out()
     for _ in range(2):
         learner.train(shuffled(table()))
-        learner.validate(batch for _, batch in zip(range(len(val)), val, strict=False))
+        batches = iter(val)
+        learner.validate(next(batches) for _ in range(len(val)))
         learner.model.train()
         learner.model[1].reset_running_stats()
 
@@ -80,6 +83,17 @@ def validation_lacks_a_class_folder():
         for root in (image_folder("train", 32), "val")
     )
     fit(shuffled(train), DataLoader(val, 8), model=convnet())
+
+
+@correct(imports=("torchdata.stateful_dataloader",))
+def resumed_workers_get_their_seeds_back():
+    from torchdata.stateful_dataloader import StatefulDataLoader
+
+    first, second = (StatefulDataLoader(Augmented(), 8, True, num_workers=1) for _ in range(2))
+    learner = Learner()
+    learner.train(itertools.islice(first, 4))
+    second.load_state_dict(first.state_dict())
+    learner.train(second)
 
 
 def _prepared(loader):
@@ -140,9 +154,9 @@ def _fit_on_shards(urls="{0..7}.tar", *, splits=True, buffers_last=False):
     fit(DataLoader(data.batched(4), None), model=convnet())
 
 
-@correct("ranks-differ epochs-differ", **WEBDATASET)
-def shards_are_augmented_and_batched_without_keys():
-    _fit_on_shards()
+@correct("ranks-differ epochs-differ", says="iterable dataset is not known", **WEBDATASET)
+def piped_shards_are_augmented_and_batched_without_keys():
+    _fit_on_shards("pipe:cat {0..7}.tar")
 
 
 @correct(says="cannot be known again", **WEBDATASET)
@@ -151,5 +165,5 @@ def shards_are_shuffled_after_their_transform():
 
 
 @broken("ranks-differ", "does not divide its samples by rank", **WEBDATASET)
-def piped_shards_without_keys_are_not_split():
-    _fit_on_shards("pipe:cat {0..7}.tar", splits=False)
+def shards_without_keys_are_not_split():
+    _fit_on_shards(splits=False)
