@@ -25,7 +25,7 @@ from pipecert.harness.drivers.loaders.cases import (
     has_ranks,
     uneven_cases,
 )
-from pipecert.harness.drivers.loaders.dividing import largest_batch, require_divided
+from pipecert.harness.drivers.loaders.dividing import require_divided
 from pipecert.harness.drivers.loaders.inputs import class_cases, is_on_disk
 from pipecert.harness.drivers.loaders.job import LoaderJob
 from pipecert.harness.images import augments
@@ -53,14 +53,10 @@ def _has_validation(shape: Shape) -> bool:
     ),
 )
 def batches_have_their_size(run: Run, case: LoaderCase) -> None:
-    """`batch_size` counts over all ranks. With a source on disk, taking it for each rank's own is
-    a warning. An epoch may end with a short batch for each worker and each aspect ratio, but none
-    is ever larger."""
-    job, size = LoaderJob(run, case), case.batch_size // case.world_size
-    recording = job.filled(most=case.images // case.batch_size * size)
-    if is_on_disk(run.shape) and largest_batch(recording) == case.batch_size > size:
-        job.warn("gives each rank the whole `batch_size`. If yours counts all ranks, divide it")
-        size = case.batch_size
+    """`batch_size` counts over all ranks. An epoch may end with a short batch for each worker and
+    each aspect ratio, but none is ever larger."""
+    size = case.batch_size // case.world_size
+    recording = LoaderJob(run, case).filled(most=case.images // case.batch_size * size)
     for rank, sizes in enumerate(each.batch_sizes for each in recording.first):
         assert sizes is not None
         if sizes.max() != size or (sizes < size).sum() > 2 * max(1, case.workers):

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from torch.utils.data import BatchSampler, DataLoader
-from torchvision.datasets import ImageFolder
-from torchvision.transforms import Compose, Resize, ToTensor
+from torchvision.transforms import ToTensor
 
 from pipecert import Sample, Traits
 from pipecert.harness.checks.heartbeat import Heartbeat
@@ -38,15 +37,6 @@ def test_validation_that_is_longer_than_its_len(length, tmp_path):
     check, case = loader.validation_sees_each_image_once, LoaderCase(7, 4, is_train=False)
     said = warnings_of(check, case, "make_loader", make_loader, tmp_path)
     assert ("Lightning stops at len" in said) == (length == 1)
-
-
-def test_a_batch_size_for_each_rank(tmp_path):
-    def make_loader(folder_root, batch_size, rank, world_size):
-        images = ImageFolder(folder_root / "train", Compose([Resize((96, 96)), ToTensor()]))
-        return DataLoader(images, batch_size, sampler=range(rank, len(images), world_size))
-
-    check, case = loader.batches_have_their_size, LoaderCase(16, 4, 2)
-    assert "whole `batch_size`" in warnings_of(check, case, "make_loader", make_loader, tmp_path)
 
 
 @pytest.mark.parametrize("clips", [True, False])

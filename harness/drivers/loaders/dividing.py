@@ -15,11 +15,6 @@ from pipecert.harness.order.recording import Recording
 _IMAGES_TO_SEE_SLICES = 72
 
 
-def largest_batch(*recordings: Recording) -> int:
-    sizes = (each.batch_sizes for recording in recordings for each in recording.first)
-    return max(int(each.max(initial=0)) for each in sizes if each is not None)
-
-
 def require_divided(job: LoaderJob, recording: Recording) -> None:
     """One rank without workers is the yardstick: it may draw with replacement, or drop some."""
     case, traits = job.case, job.run.traits
@@ -29,7 +24,8 @@ def require_divided(job: LoaderJob, recording: Recording) -> None:
     if traits.repeats == 1 and not _takes_each_once(single, alone):
         raise NoEvidence("the loader draws with replacement, so its shares may overlap")
     if stream.ended:
-        batches = case.world_size * max(1, case.workers) * largest_batch(alone, recording)
+        assert stream.batch_sizes is not None
+        batches = case.world_size * max(1, case.workers) * int(stream.batch_sizes.max())
         shortfall = 0 if traits.drops_last else max(case.images - len(stream), 0)
         padding = max(batches, case.images * traits.repeats // 2)
         if not recording.epochs[0].ended:
