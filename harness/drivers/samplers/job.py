@@ -85,7 +85,7 @@ class SamplerReader(Reader):
 
     def _next_items(self, count: int) -> list[Any]:
         """So many indices, or the batches that hold them."""
-        items = []
+        items: list[Any] = []
         for item in itertools.islice(self.iterator, count):
             if not _is_batch(item):
                 return [*items, item, *itertools.islice(self.iterator, count - 1)]

@@ -34,7 +34,7 @@ def watching(subject: Prepared) -> Iterator[dict[Unit, Tensor]]:
 
         if isinstance(given, Tensor) and given.requires_grad and _has_gradient(output):
             calls.append((unit, given))
-            hooks.enter_context(given.register_hook(lambda _: reached.add(id(given))))  # type: ignore[no-untyped-call]
+            hooks.enter_context(given.register_hook(lambda _: reached.add(id(given))))
             hooks.enter_context(output.register_hook(note_use))
 
     with contextlib.ExitStack() as hooks:
