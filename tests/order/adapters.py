@@ -47,7 +47,13 @@ def _hook(module, source, build, context=None):
         items, convert = build(given[source])
         offered = {**given, "size": len(items), "weights": [1.0] * len(items)}
         sampler = make(**{name: offered[name] for name in named})
-        return Through(sampler, lambda index: convert(items[index]), given["workers"], context)
+
+        def load(drawn):
+            if isinstance(drawn, list):
+                return [sample for index in drawn for sample in load(index)]
+            return convert(items[drawn])
+
+        return Through(sampler, load, given["workers"], context)
 
     names = [source, "workers", *(name for name in _PLACE if name in named)]
     names += ["resampled"] * (source == "sources" and "size" in named)

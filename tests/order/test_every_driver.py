@@ -42,6 +42,7 @@ NOT_IN_LOADERS = {
 }
 NOT_IN_SHARDS = {
     "last_block_lost": "it needs over 4,096 samples",
+    "batches_made_once": "a shard that is read in order gives the same batches",
     "spawned_workers_are_rank_zero": "tests/faults/upsampling has it, and it is slow",
     **dict.fromkeys(
         ["ends_without_length", "length_without_end", "length_ignores_ranks"],
