@@ -1,6 +1,7 @@
 """The shared set-up of the project's own tests."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = ["pytester"]
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests fork, and run side by side.
+
+# A shell's background job ignores SIGINT, and so would the subprocesses that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "project",
