@@ -272,12 +272,14 @@ def require_whole_stream(found: Order) -> None:
             "the stream is infinite" if loader.built.is_infinite else "no pass ran to its end"
         )
     sources = [first.process.sources[number] for number in loader.built.sources]
-    stated = [source.length or source.stored for source in sources]
-    size = max(filter(None, stated), default=first.begun.stated_samples)
-    if not size:
-        raise NoEvidence("the length of the iterable dataset is not known")
     total = len(whole[0].samples)
     slack = sampling.padding(loader) * max(loader.built.workers, 1)
+    size = max((source.length or source.stored or 0 for source in sources), default=0)
+    if total > size * first.world + slack:  # That length counts shards or files.
+        size = 0
+    size = size or first.begun.stated_samples or 0
+    if not size:
+        raise NoEvidence("the length of the iterable dataset is not known")
     if total >= size - min(slack, size // 3):
         return
     parts = round(size / total)
