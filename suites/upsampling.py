@@ -23,6 +23,7 @@ from pipecert.harness.drivers import global_rngs, resuming, trials
 from pipecert.harness.drivers.shards import cases
 from pipecert.harness.drivers.shards.cases import (
     LONG,
+    LONGER,
     MANY,
     ORDERED,
     ShardCase,
@@ -221,17 +222,19 @@ def source_shares(run: Run, case: ShardCase) -> None:
 @_check(
     "epochs differ",
     pinned=lambda shape: [
-        *in_one_pass(ORDERED, LONG, LONG.but(shards=[[6] * 32], world_size=2))(shape),
+        *in_one_pass(ORDERED, LONG, LONGER, LONG.but(shards=[[6] * 32], world_size=2))(shape),
         *fitting(MANY, ORDERED.but(workers=2), MANY.but(workers=2))(shape),
     ],
     statistical=True,
 )
 def epochs_differ(run: Run, case: ShardCase) -> None:
     """Each epoch has a new order of shards, and with resampling a new draw of them. A shuffle
-    buffer on top hides neither."""
+    buffer of up to 1,000 on top hides neither."""
     is_cheap = case.shards == ORDERED.shards and not case.workers
     numbers = trials.MANY_EPOCHS if is_cheap else spaced(2 if case.resampled else 3)
-    ShardJob(run, case, run.alpha / 4).judge(epochs.epochs_differ, numbers)
+    # Only the order of such long shards is judged: a lasting buffer would make their draws alike.
+    job = ShardJob(run, case, run.alpha / 4, never_resamples=case.shards == LONGER.shards)
+    job.judge(epochs.epochs_differ, numbers)
 
 
 @_check("seeds differ", when=naming("seed"), pinned=fitting(ORDERED, LONG, MANY), statistical=True)

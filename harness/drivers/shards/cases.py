@@ -146,3 +146,5 @@ MANY = ShardCase([[6] * 128])
 ORDERED = ShardCase([[3] * 16], resampled=False)
 # Long shards keep their order behind a shuffle buffer.
 LONG = ShardCase([[48] * 16], resampled=False)
+# These do so behind the usual buffer of 1,000.
+LONGER = ShardCase([[192] * 24], resampled=False)

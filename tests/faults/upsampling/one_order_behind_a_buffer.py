@@ -1,4 +1,4 @@
-"""The shards come in one order in every epoch, and a small buffer shuffles their samples."""
+"""The shards come in one order in every epoch, and a buffer of 1,000 shuffles their samples."""
 
 import random
 
@@ -15,7 +15,8 @@ class Broken(Shards):
         return random.Random(self.seed).sample(self.shards, len(self.shards))
 
     def samples(self):
-        return list(wds.shuffle(100)(iter(super().samples())))
+        buffer = wds.shuffle(1000, initial=1000, rng=random.Random(self.epoch))
+        return list(buffer(iter(super().samples())))
 
 
 make_shard_loader = hook_of(Broken)
