@@ -24,6 +24,7 @@ import sys
 import tempfile
 import tomllib
 from collections import Counter
+from contextlib import chdir
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -160,8 +161,10 @@ def main() -> None:
 
     for module in ("filelock", "pycocotools.mask", "concurrent.futures.thread"):
         importlib.import_module(module)  # Once, for all the forks.
-    with tempfile.TemporaryDirectory() as folder:
-        log = args.results or Path(folder) / "results"
+    kept = args.results and args.results.resolve()
+    # Some mutants write into the current folder.
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        log = kept or Path(folder) / "results"
         log.touch()
         copy = copy_reference(Path(folder))
         measurement = _Measurement(copy, record_original(copy), log, args)
