@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipecert.harness.checks.violations import NoEvidence
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.recording import Epoch, Ids, Pass, Recording, joined
 
 # So many distinct units in one order come from one source.
@@ -44,7 +45,7 @@ def scrambled(samples: Ids) -> NDArray[np.uint64]:
 
 def of_order(stream: Pass) -> float:
     """That another shuffle of the stream's units puts them in the same order."""
-    return math.exp(-math.lgamma(len(np.unique(stream.units[:_LONGEST_OPENING])) + 1))
+    return math.exp(-math.lgamma(len(unique(stream.units[:_LONGEST_OPENING])) + 1))
 
 
 def of_echo(first: NDArray[Any], second: NDArray[Any]) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.order import chance
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.recording import Epoch, Ids, Pass, Recording, joined
 
 KeyT = TypeVar("KeyT")
@@ -114,7 +115,7 @@ def by_worker(ranks: Sequence[Pass], workers: int) -> Iterator[dict[tuple[int, i
         return {
             (rank, worker): each[owner == worker]
             for rank, (each, owner) in enumerate(zip(ranks, owners, strict=True))
-            for worker in np.unique(owner).tolist()
+            for worker in unique(owner).tolist()
         }
 
     if all(each.workers is not None for each in ranks):
@@ -161,7 +162,7 @@ def _copies_in_one_stream(epochs: list[Epoch], recording: Recording) -> str | No
             break
         if _is_whole(stream, recording) and not _copies_agree(stream, recording.repeats):
             break
-        if (shards := shards + len(np.unique(stream.units))) >= _SHARDS_FOR_PARITY:
+        if (shards := shards + len(unique(stream.units))) >= _SHARDS_FOR_PARITY:
             return "the same samples: each came once from each of them"
     if recording.repeats > 1:
         return None
@@ -174,5 +175,5 @@ def _copies_in_one_stream(epochs: list[Epoch], recording: Recording) -> str | No
 
 def _copies_agree(stream: Pass, repeats: int) -> bool:
     """Whether samples come for the second time in the order in which they first came."""
-    places = np.argsort(stream.samples, kind="stable").reshape(len(np.unique(stream.samples)), -1)
+    places = np.argsort(stream.samples, kind="stable").reshape(len(unique(stream.samples)), -1)
     return np.array_equal(np.argsort(places[:, 0]), np.argsort(places[:, repeats]))

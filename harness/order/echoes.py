@@ -10,6 +10,7 @@ import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.order import chance
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.clones import by_worker
 from pipecert.harness.order.recording import Epoch, Ids, Pass, Recording, joined
 
@@ -94,7 +95,7 @@ def _echo(first: Pass, second: Pass, aspect: str, alpha: float) -> str | None:
     if one.dtype.kind == "f":
         is_alike = chance.of_correlation(one, other, _MOST_INVERTED) <= alpha
         return f"much the same {aspect} at each of {count} steps" if is_alike else None
-    values = np.unique(one)
+    values = unique(one)
     is_varied = len(values) >= max(_NEARLY_ALL * len(one), 2 * chance.FEWEST_UNITS)
     if is_varied and np.array_equal(np.sort(one), np.sort(other)):
         return f"the same {aspect} for {count} samples, in another order"

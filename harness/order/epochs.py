@@ -9,6 +9,7 @@ import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.order import chance
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.recording import Epoch, Ids, Pass, Recording, joined
 
 _MOST_EPOCHS_COMPARED = 64
@@ -107,7 +108,7 @@ def _batch_marks(stream: Pass) -> Ids:
         stream.samples, starts
     )
     marks = np.add.reduceat(chance.scrambled(stream.samples), starts)
-    return np.unique(marks[is_mixed].view(np.int64))
+    return unique(marks[is_mixed].view(np.int64))
 
 
 def _require_new_batches(epochs: list[Pass], recording: Recording) -> None:
@@ -120,7 +121,7 @@ def _require_new_batches(epochs: list[Pass], recording: Recording) -> None:
         if not kept or kept < _SAME_BATCHES * len(now):
             continue
         size = min(int(np.median(np.asarray(epochs[at].batch_sizes))), 16)
-        possible = math.comb(len(np.unique(epochs[at].samples)), size)
+        possible = math.comb(len(unique(epochs[at].samples)), size)
         if min(1, len(before) / max(possible, 1)) ** (kept - 1) * len(marks) <= recording.alpha:
             raise Violation(
                 f"{kept:,} of {len(now):,} batches have the same members as in the epoch before",

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pipecert.harness.checks.violations import Violation
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.chance import scrambled
 from pipecert.harness.order.clones import by_worker
 from pipecert.harness.order.recording import Ids, Pass, Recording
@@ -75,13 +76,13 @@ def _shared(streams: Mapping[str, Pass], padding: int, alpha: float) -> int:
 
 
 def _shards_of_repeats(stream: Pass, shared: Ids) -> Ids:
-    return np.unique(stream.units[np.isin(stream.samples, shared)])
+    return unique(stream.units[np.isin(stream.samples, shared)])
 
 
 def _repeats(streams: list[Ids]) -> tuple[int, int, Ids]:
     """How often a value comes again within a stream and in another, and the latter values."""
-    distinct = [np.unique(each) for each in streams]
+    distinct = [unique(each) for each in streams]
     pooled = np.concatenate(distinct)
     pooled.sort()
     again = pooled[1:][pooled[1:] == pooled[:-1]]
-    return sum(map(len, streams)) - len(pooled), len(again), np.unique(again)
+    return sum(map(len, streams)) - len(pooled), len(again), unique(again)

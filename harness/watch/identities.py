@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.chance import scrambled
 from pipecert.harness.watch.loaders import Loader
 from pipecert.harness.watch.overlap import look_up
@@ -126,7 +127,7 @@ def identity_of(loader: Loader) -> Identity:
 
     @cache
     def distinct(column: str) -> int:
-        return len(np.unique(loader.first.column(column)[:_MOST_COMPARED]))
+        return len(unique(loader.first.column(column)[:_MOST_COMPARED]))
 
     is_stream = loader.built.is_stream
     lasts = is_stream or _index_lasts(loader)
@@ -155,7 +156,7 @@ def identity_of(loader: Loader) -> Identity:
         return Identity("index on its rank", _index_on_rank, is_exact=False)
     runs = _label_runs(loader.first)
     if (
-        len(np.unique(runs))
+        len(unique(runs))
         > NEARLY_ALL * len(runs) / max(loader.built.workers, 1)
         > distinct("scalars")
     ):
@@ -187,7 +188,7 @@ def _label_runs(each: Pass) -> Array:
     """Where augmentation hides the samples, a worker's last few labels still show its place."""
     labels, workers = each.column("scalars").astype(np.int64), workers_of(each)
     runs = np.zeros(len(labels), np.int64)
-    for worker in np.unique(workers):
+    for worker in unique(workers):
         own = labels[workers == worker]
         mixed = np.zeros(len(own), np.int64)
         for back in range(_LABELS_IN_A_ROW):

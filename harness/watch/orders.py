@@ -9,6 +9,7 @@ import numpy as np
 
 from pipecert.harness.checks.profiles import SLOT_ALPHA
 from pipecert.harness.order import recording as order
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.watch import sampling
 from pipecert.harness.watch.identities import Identity, identity_of, workers_of
 from pipecert.harness.watch.loaders import Loader, Round
@@ -61,7 +62,7 @@ class Order:
     @cached_property
     def _has_shards(self) -> bool:
         shards = self.loader.first.column("shard")
-        return bool(shards.all()) and 4 * len(np.unique(shards)) <= len(shards)
+        return bool(shards.all()) and 4 * len(unique(shards)) <= len(shards)
 
     def recording_by(self, identity: Identity, rounds: list[Round]) -> order.Recording:
         epochs = [

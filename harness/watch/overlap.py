@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.overlaps import binomial_tail
 from pipecert.harness.watch.loaders import Loader
 from pipecert.harness.watch.processes import Array, Pass
@@ -57,9 +58,7 @@ def overlap(loader: Loader, others: Sequence[Pass]) -> Overlap:
     is_file = own["flags"] & layout.FROM_FILE != 0
     is_same_file = differs & is_file & (at_place["flags"] & layout.FROM_FILE != 0)
     # A file that many samples are cut from, such as a video, is not one sample.
-    is_one_each = 2 * len(np.unique(own["origin"][is_file])) > len(
-        np.unique(own["content"][is_file])
-    )
+    is_one_each = 2 * len(unique(own["origin"][is_file])) > len(unique(own["content"][is_file]))
     is_one_each &= (loader.first.column("flags") & layout.FROM_FILE != 0).mean() > 0.9
     telling = {name: _is_telling(own, name, found[name], others) for name in ("origin", "content")}
     telling["content"] &= own["flags"] & layout.BARE_INDEX == 0
@@ -75,7 +74,7 @@ def overlap(loader: Loader, others: Sequence[Pass]) -> Overlap:
     examples = [*zip(own["index"][rows].tolist(), twins["index"][rows].tolist(), strict=True)]
     shared = np.any([mask for mask, _ in masks.values()], axis=0)
     names = np.where(own["place"] >= 0, own["place"], own["content"].view(np.int64))
-    return Overlap(len(np.unique(names)), len(np.unique(names[shared])), told_by, examples)
+    return Overlap(len(unique(names)), len(unique(names[shared])), told_by, examples)
 
 
 def _twins(own: dict[str, Array], name: str, others: Sequence[Pass]) -> dict[str, Array]:
@@ -113,7 +112,7 @@ def _is_telling(
         return found
     theirs = _distinct(others, MOST_SAMPLES // 2)
     values, counts = np.unique(np.concatenate([own[name], theirs[name]]), return_counts=True)
-    is_distinct = all(len(np.unique(side[name])) == len(side[name]) for side in (own, theirs))
+    is_distinct = all(len(unique(side[name])) == len(side[name]) for side in (own, theirs))
     if is_distinct:
         return found if found.sum() > 2 else is_distinctive | (found & (flags & layout.VARIED != 0))
     # By chance, a pair of equal samples would as well lie within one split as across the two.

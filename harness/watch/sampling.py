@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.watch import events
 from pipecert.harness.watch.loaders import Loader, Round
 from pipecert.harness.watch.processes import Array
@@ -62,7 +63,7 @@ def repeats_on_a_rank(loader: Loader, samples: Array) -> bool:
     allowed = (
         padding(loader) if pads or batch_size(loader) * 8 < len(samples) else len(loader.ranks) - 1
     )
-    return len(samples) - len(np.unique(samples)) > allowed
+    return len(samples) - len(unique(samples)) > allowed
 
 
 def repeats(loader: Loader, streams: list[Array]) -> int:
@@ -91,7 +92,7 @@ def is_asked_for_fewer(loader: Loader, by_rank: Round, size: int) -> bool:
         return True
     if len({tuple(part.indices for part in p.loader.samplers) for p in by_rank.values()}) > 1:
         indices = np.concatenate([each.column("index") for each in by_rank.values()])
-        is_strided = len(np.unique(indices % (parts * world))) <= world < len(indices) / 2
+        is_strided = len(unique(indices % (parts * world))) <= world < len(indices) / 2
         return not is_strided and not dividers(loader)
     own = [
         part for part in loader.built.samplers if part.kind not in (*_TORCHS, "DistributedSampler")

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.watch import events
 from pipecert.harness.watch.processes import Array, Pass, Process
 from pipecert.harness.watch.recorder import layout
@@ -76,7 +77,7 @@ class _Timeline:
         rows = each.rows
         direct = self._backwards[rows] > 0
         is_usual = direct.sum() >= max(2, len(rows) / 2)
-        steps = np.unique(self._step[rows if is_usual else rows[~self._is_scored[rows]]])
+        steps = unique(self._step[rows if is_usual else rows[~self._is_scored[rows]]])
         trained_steps = int(self._is_step_trained[steps].sum())
         ran = self._has(layout.FORWARD, rows)
         if trained_steps > 1 or (direct & ~self._is_scored[rows]).any():

@@ -9,6 +9,7 @@ import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.order import coverage
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.recording import Epoch, Recording
 from pipecert.harness.watch import events, sampling
 from pipecert.harness.watch.identities import ranks_share_a_dataset
@@ -97,10 +98,10 @@ def _require_every_place(loader: Loader) -> str | None:
     if not whole or not is_wrapper or is_chosen or (loader.draws and loader.role == "training"):
         return None
     indices, places, contents = (
-        np.unique(np.concatenate([each.column(name) for each in whole.values()]))
+        unique(np.concatenate([each.column(name) for each in whole.values()]))
         for name in ("index", "place", "content")
     )
-    sources = np.unique(places >> layout.POSITION_BITS)
+    sources = unique(places >> layout.POSITION_BITS)
     # Pairs may share their first member, which gives them their place.
     is_repeating = places[0] >= 0 and contents[0] and len(contents) <= len(places) < len(indices)
     if len(indices) != outer.length or not is_repeating:
@@ -128,7 +129,7 @@ def _require_sound_shuffles(run: WatchedRun, loader: Loader) -> str | None:
         for name in ("index", "place", "origin", "content"):
             values = next(iter(by_rank.values())).column(name)
             is_known = (values >= 0 if values.dtype.kind == "i" else values > 0).all()
-            distinct = len(np.unique(values))
+            distinct = len(unique(values))
             if is_known and 0.1 * len(values) < distinct < _LOSSY * len(values) - len(by_rank):
                 raise Violation(
                     f"a pass of {len(values):,} samples holds only {distinct:,} different ones, "
@@ -172,8 +173,8 @@ def _require_different_samples(loader: Loader) -> None:
         return
     is_held = origin[0] and (origin == origin[0]).all() and not flags[0] & layout.FROM_FILE
     is_telling = (flags[0] & layout.DISTINCTIVE and not is_held) or (origin != origin[0]).any()
-    is_one_place = len(np.unique(first.column("place"))) == 1 and first.column("place")[0] >= 0
-    if (indices := len(np.unique(first.column("index")))) >= 8 and (is_telling or is_one_place):
+    is_one_place = len(unique(first.column("place"))) == 1 and first.column("place")[0] >= 0
+    if (indices := len(unique(first.column("index")))) >= 8 and (is_telling or is_one_place):
         raise Violation(
             f"{indices:,} different indices all gave the same sample",
             cause="__getitem__ ignores its index, or returns one buffer that it fills again.",

@@ -8,6 +8,7 @@ import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.order import chance, epochs
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.recording import Epoch, Recording
 from pipecert.harness.watch.loaders import Loader, Round, counted
 from pipecert.harness.watch.orders import Order
@@ -103,7 +104,7 @@ def _as_epochs(found: Order) -> Recording:
     if later:
         return recording
     samples = recording.epochs[0].samples
-    size = recording.size if found.identity.name == "index" else len(np.unique(samples))
+    size = recording.size if found.identity.name == "index" else len(unique(samples))
     if not size or len(samples) < 1.25 * size or recording.repeats > 1:
         return recording
     ranks = [replace(each, ended=False) for each in recording.first]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from pipecert.harness.checks.violations import NoEvidence, Violation
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.watch import events
 from pipecert.harness.watch.identities import halves, recurrence
 from pipecert.harness.watch.loaders import Loader, counted
@@ -95,7 +94,7 @@ def _shaping(run: WatchedRun, scored: Pass) -> list[Pass]:
 def _shares_a_dataset(run: WatchedRun, loader: Loader) -> bool:
     """Only then do places tell anything."""
     first = [loader.first, *(each.first for each in run.training_of(loader))]
-    own, *others = (set(np.unique(p.column("place") >> layout.POSITION_BITS)) for p in first)
+    own, *others = (set(unique(p.column("place") >> layout.POSITION_BITS)) for p in first)
     return any(own & other - {-1} for other in others)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.order import clones, overlaps
 from pipecert.harness.order import recording as order
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.order.chance import scrambled
 from pipecert.harness.watch import events, sampling
 from pipecert.harness.watch.identities import workers_of
@@ -64,12 +65,12 @@ def _holds_its_repeats(found: Order) -> bool:
     if not (loader.built.is_stream and epoch.ended and "content" in found.identity.name):
         return False
     dataset, total = loader.first.dataset, len(epoch.samples)
-    repeats = total - len(np.unique(epoch.samples))
+    repeats = total - len(unique(epoch.samples))
     if size := dataset.stored or dataset.length:
         return total <= size and 0 < repeats <= size - (dataset.distinct or 1)
     first, *others = next(clones.by_worker(epoch.ranks, 0)).values()
-    distinct = len(np.unique(first.samples))
-    neighbours = np.unique(scrambled(first.samples[:-1]).view(np.int64) + first.samples[1:])
+    distinct = len(unique(first.samples))
+    neighbours = unique(scrambled(first.samples[:-1]).view(np.int64) + first.samples[1:])
     is_copied = len(neighbours) > distinct + 1 and any(map(first.equals, others))
     return distinct <= 0.75 * len(first) and not is_copied
 
@@ -109,8 +110,8 @@ def _require_workers_of_their_own(recording: order.Recording) -> None:
     evidence: Counter[tuple[int, int]] = Counter()
     for epoch in epochs:
         for key, stream in next(clones.by_worker(epoch.ranks, 0)).items():
-            shares[key].append(np.unique(stream.samples).tobytes())
-            evidence[key] += len(np.unique(stream.units))
+            shares[key].append(unique(stream.samples).tobytes())
+            evidence[key] += len(unique(stream.units))
     owners: dict[tuple[bytes, ...], tuple[int, int]] = {}
     for key, share in shares.items():
         other = owners.setdefault(tuple(share), key)

@@ -10,6 +10,7 @@ import numpy as np
 
 from pipecert.harness.checks.violations import NoEvidence, Violation
 from pipecert.harness.order import coverage
+from pipecert.harness.order.arrays import unique
 from pipecert.harness.watch import events, sampling
 from pipecert.harness.watch.identities import agreement, ranks_share_a_dataset, recurrence
 from pipecert.harness.watch.loaders import Loader, Round, counted
@@ -72,7 +73,7 @@ def _is_completed(run: WatchedRun, loader: Loader, by_rank: Round) -> bool:
         return False
     own = np.concatenate([*map(_samples_of, by_rank.values())])
     joined = (np.concatenate([own, _samples_of(rest)]) for rest in rests)
-    return any(len(np.unique(both)) == len(both) == first.dataset.length for both in joined)
+    return any(len(unique(both)) == len(both) == first.dataset.length for both in joined)
 
 
 def _is_trimmed(loader: Loader) -> bool:
@@ -96,7 +97,7 @@ def _require_no_lone_share(run: WatchedRun, by_rank: Round) -> None:
     for loader in scored if turns[alone.rank] > min(turns.values()) else ():
         shared = [r for r in loader.rounds if len(r) > 1 and alone.rank in r]
         for together in shared[-1:]:
-            total = len(np.unique(np.concatenate([*map(_samples_of, together.values())])))
+            total = len(unique(np.concatenate([*map(_samples_of, together.values())])))
             if total >= 1.5 * len(own) and np.array_equal(own, _samples_of(together[alone.rank])):
                 raise Violation(
                     f"rank {alone.rank} alone scores {counted(len(own), 'sample')}: just its share "
@@ -108,7 +109,7 @@ def _require_no_lone_share(run: WatchedRun, by_rank: Round) -> None:
 
 def _samples_of(each: Pass) -> Array:
     places = each.column("place")
-    return np.unique(places if places.min(initial=0) >= 0 else each.column("content"))
+    return unique(places if places.min(initial=0) >= 0 else each.column("content"))
 
 
 def _require_no_draw(found: Order) -> None:
