@@ -14,8 +14,8 @@ import tempfile
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from multiprocessing.connection import Connection
@@ -38,6 +38,7 @@ from pipecert.harness.processes.trees import (
 POLL_SECONDS = 0.1
 _LAST_WORDS_SECONDS = 5.0
 _PR_SET_PDEATHSIG = 1
+_STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _BEAT_FILE, _STACK_FILE = "beat", "stack"
 
 P = ParamSpec("P")
@@ -181,10 +182,11 @@ class Child(Generic[StateT]):
         self.heartbeat = Heartbeat(self.seconds, self.folder / _BEAT_FILE)
         self._environment = dict(os.environ)
         self.pipe, theirs = multiprocessing.Pipe()
-        # Not a daemon, which could start no DataLoader workers.
-        process = multiprocessing.get_context("fork").Process(target=self._begin, args=[theirs])
-        with warnings.catch_warnings():
+        with _stops_held() as held, warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # Forking beside xdist's threads.
+            # Not a daemon, which could start no DataLoader workers.
+            forking = multiprocessing.get_context("fork")
+            process = forking.Process(target=self._begin, args=[theirs, held])
             process.start()
             self._process = process
             theirs.close()
@@ -193,14 +195,17 @@ class Child(Generic[StateT]):
         if self._fresh:
             self.pipe.send((self._setup, self.seconds, self.folder))
 
-    def _begin(self, pipe: Connection) -> NoReturn:
+    def _begin(self, pipe: Connection, held: set[signal.Signals]) -> NoReturn:
         self.pipe.close()
         _when_the_parent_dies(signal.SIGKILL)
         if _is_outermost:
             os.setsid()
+            for number in held & signal.sigpending():
+                signal.sigwait([number])  # It was for the parent's group. The parent acts on it.
             note_forks(self.folder)
             pipe.poll(None)  # By now there is a janitor, who needs this process to find the others.
             _when_the_parent_dies(signal.SIGSTOP)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, held)
         if not self._fresh:
             _serve(pipe, self._setup, self.seconds, self.folder)
         # multiprocessing's "spawn" would run the main script again, and pass on its start method.
@@ -224,6 +229,17 @@ class Child(Generic[StateT]):
             if is_done():
                 return
             time.sleep(0.002)
+
+
+@contextmanager
+def _stops_held() -> Iterator[set[signal.Signals]]:
+    """Put off Ctrl-C and the like, which would kill a child that has not left our group yet."""
+    held = _STOPS.difference(signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, held)
+        yield held
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, held)
 
 
 def _when_the_parent_dies(number: signal.Signals) -> None:

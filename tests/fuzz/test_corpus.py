@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -63,6 +65,23 @@ def test_a_stop_that_arrives_during_a_fork_is_not_lost(team):
     )
     stopped = team.fuzz("--for=20s", entry=["unlucky.py"])
     assert stopped.code == 130 and "Traceback" not in stopped.text
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_stop_for_the_group_spares_a_subprocess_that_is_just_leaving_it(name):
+    script = f"""
+import os, signal
+from pipecert.harness.processes.child import Child
+
+stops = [signal.{name}]
+os.register_at_fork(
+    after_in_child=lambda: stops and os.kill(os.getpid(), stops.pop()), after_in_parent=stops.clear
+)
+with Child(lambda *_: signal.pthread_sigmask(signal.SIG_BLOCK, ()), 30) as child:
+    print("blocked:", child.call(len))
+"""
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("blocked: 0\n", "")
 
 
 def test_after_a_kill_the_next_run_examines_what_was_left(team):
