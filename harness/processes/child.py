@@ -28,6 +28,7 @@ from pipecert.harness.checks.violations import Inconclusive, NotApplicable, Viol
 from pipecert.harness.contract.errors import UsageError, as_usage_error, clipped, is_machine_fault
 from pipecert.harness.contract.tracebacks import format_frames, is_ours
 from pipecert.harness.processes.trees import (
+    STOP_SIGNALS,
     Janitor,
     clear_away,
     describe_exit,
@@ -38,7 +39,6 @@ from pipecert.harness.processes.trees import (
 POLL_SECONDS = 0.1
 _LAST_WORDS_SECONDS = 5.0
 _PR_SET_PDEATHSIG = 1
-_STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _BEAT_FILE, _STACK_FILE = "beat", "stack"
 
 P = ParamSpec("P")
@@ -234,7 +234,7 @@ class Child(Generic[StateT]):
 @contextmanager
 def _stops_held() -> Iterator[set[signal.Signals]]:
     """Put off Ctrl-C and the like, which would kill a child that has not left our group yet."""
-    held = _STOPS.difference(signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+    held = STOP_SIGNALS.difference(signal.pthread_sigmask(signal.SIG_BLOCK, ()))
     try:
         signal.pthread_sigmask(signal.SIG_BLOCK, held)
         yield held

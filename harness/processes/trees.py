@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _SHARED_MEMORY, _FORKS_FILE = "/dev/shm", "forks"
 _OWNER = re.compile(r"(?:__KMP_REGISTERED_LIB|torch)_(\d+)_")
 _TRACKER_SECONDS, _WATCH_SECONDS = 1.0, 0.1
@@ -89,7 +90,7 @@ class Janitor:
             return
         try:
             os.setsid()  # A signal to the parent's group must not reach it.
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)
             with suppress(BrokenPipeError):
                 os.write(told, b".")
